@@ -1,0 +1,1 @@
+"""Doubly robust transport and observational effects, as scikit-learn estimators."""

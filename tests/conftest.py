@@ -1,0 +1,32 @@
+import json
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared_path():
+    """Find a file of public data, which is kept beside the repository and not in it."""
+
+    def find(name):
+        path = SHARED / name
+        if not path.exists():
+            stop = pytest.fail if os.environ.get("CI") else pytest.skip
+            stop(f"../shared/{name} is absent")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def read_data(shared_path):
+    return lambda name: pd.read_csv(shared_path(f"data/{name}.csv"))
+
+
+@pytest.fixture(scope="session")
+def r_figures(shared_path):
+    return json.loads(shared_path("reference/r_packages.json").read_text())
