@@ -1,0 +1,1 @@
+"""Turn what users pass into checked study and target samples."""

@@ -1,0 +1,122 @@
+"""Read one column, from any container, as numbers or as labels."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Number
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from sktransport._typing import Data, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of labels: each row's position in ``levels``, or -1 where it is missing."""
+
+    codes: Ints
+    levels: tuple[Any, ...]
+    declared: bool = False
+    """The column had a categorical type, so even numbers in it are meant as labels."""
+    ordered: bool = False
+
+    @property
+    def numeric(self) -> bool:
+        """Whether every level is a number or a boolean."""
+        return all(isinstance(level, Number) for level in self.levels)
+
+    def lookup(self, values: Any) -> Floats:
+        """Give each row the value of its level, and NaN where it has none."""
+        return np.append(np.asarray(values, dtype=float), np.nan)[self.codes]
+
+
+def read_column(column: Data, name: str) -> Floats | Labels:
+    """Read a series, a one-dimensional array or a list; ``name`` is how errors refer to it."""
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series):
+        if hasattr(column, "categories"):  # a bare pandas.Categorical
+            return _declared(list(column), list(column.categories), column.ordered)
+        array = as_array(column)
+        if array.dtype.kind in "mM":
+            raise date_error(name)
+        if array.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported, and {name} is complex.")
+        return array.astype(float) if array.dtype.kind in "biuf" else _read_objects(array.tolist())
+    if series.dtype.is_temporal():
+        raise date_error(name)
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return np.array(series.cast(nw.Float64).to_numpy(), dtype=float)
+    if isinstance(series.dtype, nw.Enum):
+        return _declared(series.to_list(), list(series.dtype.categories), ordered=True)
+    if series.dtype == nw.Categorical:
+        return _declared(series.to_list(), None, ordered=False)
+    return _read_objects(series.to_list())
+
+
+def as_array(data: Data) -> np.ndarray[Any, Any]:
+    """Make an array without turning the numbers in a mixed list into text."""
+    if np.ma.isMaskedArray(data):
+        return np.asarray(data.tolist(), dtype=object)
+    array = np.asarray(data)
+    return np.asarray(data, dtype=object) if array.dtype.kind in "US" else array
+
+
+def as_labels(column: Floats | Labels) -> Labels:
+    """Treat numbers as labels too, whole ones as integers."""
+    if isinstance(column, Labels):
+        return column
+    present = ~np.isnan(column)
+    levels = np.unique(column[present])
+    codes = np.where(present, np.searchsorted(levels, column), -1)
+    return Labels(codes, tuple(int(v) if v.is_integer() else v for v in levels.tolist()))
+
+
+def by_first_appearance(codes: Ints) -> Ints:
+    """Renumber codes in the order of the rows, so that nothing depends on the labels' spelling."""
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def date_error(name: str) -> ValueError:
+    """Make the error for a column of dates."""
+    return ValueError(
+        f"{name} holds dates or times. Leave it out, or turn it into a number, "
+        "such as an age or the days since enrolment."
+    )
+
+
+def _declared(values: list[Any], order: list[Any] | None, ordered: bool) -> Labels:
+    codes, levels = _factorize(values, order)
+    return Labels(codes, levels, declared=True, ordered=ordered)
+
+
+def _read_objects(values: list[Any]) -> Floats | Labels:
+    labels = Labels(*_factorize(values, None))
+    return labels.lookup(labels.levels) if labels.numeric else labels
+
+
+def _factorize(values: list[Any], order: list[Any] | None) -> tuple[Ints, tuple[Any, ...]]:
+    try:
+        position = dict.fromkeys(values, -1)
+    except TypeError as error:
+        raise TypeError(f"Each argument must be a string or a real number: {error}.") from None
+    present = [value for value in position if not _is_missing(value)]
+    if order is None:
+        levels = sorted(
+            present, key=lambda v: (0, v, "") if isinstance(v, Number) else (1, 0, str(v))
+        )
+    else:
+        levels = [level for level in order if level in position and not _is_missing(level)]
+    position.update({level: code for code, level in enumerate(levels)})
+    codes = np.fromiter(map(position.__getitem__, values), np.intp, len(values))
+    return codes, tuple(v.item() if isinstance(v, np.generic) else v for v in levels)
+
+
+def _is_missing(value: Hashable) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # pandas.NA has no truth value
+        return True

@@ -1,0 +1,73 @@
+"""Tell real categories from text that only looks like them."""
+
+import datetime
+import re
+from typing import Any
+
+from sktransport.samples.columns import Labels, date_error
+
+MAX_LEVELS = 1000
+
+_NUMBER = re.compile(r"[<>]?[-+]?[$€£]?(\d[\d.,' ]*|[.,]\d+)(e[-+]?\d+)? ?%?", re.IGNORECASE)
+_GAP = re.compile(r"\.[a-z]?|n/?a|#n/a|nan|null|\?+|-+", re.IGNORECASE)
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
+    r"|\d\d?[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?\d{2,4})([ T].*)?",
+    re.IGNORECASE,
+)
+# Up to this many whole numbers written as text are taken to be codes, such as sites or stages.
+_MAX_CODES = 20
+
+
+def check_categories(labels: Labels, name: str) -> None:
+    """Refuse dates, numbers stored as text, identifiers and too many levels."""
+    dates = sum(map(_is_date, labels.levels))
+    if dates > len(labels.levels) / 2:
+        raise date_error(name)
+    check_not_numbers(labels, name)
+    n_levels, n_rows = len(labels.levels), int((labels.codes >= 0).sum())
+    if n_levels == n_rows > 5 or (not labels.declared and n_levels > max(_MAX_CODES, n_rows / 2)):
+        raise ValueError(
+            f"{name} has {n_levels} different values in {n_rows} rows, so it looks like an "
+            "identifier. Leave it out of the covariates; if it marks clusters, pass it as clusters."
+        )
+    if n_levels > MAX_LEVELS:
+        raise ValueError(
+            f"{name} has {n_levels} categories and the limit is {MAX_LEVELS}. Merge categories, "
+            "or pass it as clusters."
+        )
+
+
+def check_not_numbers(labels: Labels, name: str) -> None:
+    """Refuse a column of numbers that a stray mark or a decimal comma turned into text."""
+    if labels.numeric:
+        return
+    texts = [str(level).strip() for level in labels.levels]
+    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
+    strays = [text for text in texts if not _NUMBER.fullmatch(text)]
+    if not numbers:
+        return
+    mostly_numbers = len(numbers) > max(_MAX_CODES / 2, 3 * len(strays))
+    if strays and (mostly_numbers or all(map(_GAP.fullmatch, strays))):
+        raise ValueError(
+            f"{name} holds numbers stored as text, because of {strays[0]!r}. Mark such entries "
+            f"as missing when reading the file (na_values={strays[:3]!r}), or correct them."
+        )
+    if strays or labels.declared:
+        return
+    if commas := [text for text in numbers if "," in text]:
+        raise ValueError(
+            f"{name} holds numbers stored as text, such as {commas[0]!r}. Read the file with "
+            "decimal=',' for a decimal comma, or thousands=',' for a thousands separator."
+        )
+    if len(numbers) > _MAX_CODES or not all(text.isdigit() for text in numbers):
+        raise ValueError(
+            f"{name} holds numbers stored as text, such as {numbers[-1]!r}. Convert it to numbers, "
+            "or to a categorical type if they are codes."
+        )
+
+
+def _is_date(level: Any) -> bool:
+    if isinstance(level, str):
+        return _DATE.fullmatch(level.strip()) is not None
+    return isinstance(level, datetime.date | datetime.time | datetime.timedelta)
