@@ -59,16 +59,15 @@ class ColumnEncoding:
         """Learn the encoding of ``X`` and return it with a copy of the values."""
         data = _as_frame_or_array(X, "X")
         if isinstance(data, nw.DataFrame):
-            library, names = data.implementation.value, list(data.columns)
+            library, schema = data.implementation.value, dict(data.schema)
         else:
-            library, names = None, [f"x{j}" for j in range(data.shape[1])]
+            library, schema = None, {f"x{j}": None for j in range(data.shape[1])}
         if _is_plain(data):
-            dtypes = data.dtypes if library else [None] * len(names)  # type: ignore[union-attr]
-            columns = [Column(n, dtype=_kind(d)) for n, d in zip(names, dtypes, strict=True)]
+            columns = [Column(name, dtype=_kind(dtype)) for name, dtype in schema.items()]
             values = np.array(_native(data), dtype=float, order="C")
         else:
             columns, values = [], np.empty(data.shape)
-            for j, name in enumerate(names):
+            for j, name in enumerate(schema):
                 column, values[:, j] = _learn_column(name, data[:, j])
                 columns.append(column)
         encoding = cls(tuple(columns), library)

@@ -1,0 +1,180 @@
+"""The study and the target, checked."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sktransport._typing import Bools, Data, Floats, Ints
+from sktransport.samples.columns import by_first_appearance
+from sktransport.samples.table import Table
+from sktransport.samples.vectors import (
+    check_indexes,
+    read_labels,
+    read_outcome,
+    read_treatment,
+    read_weights,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows of covariates with their survey weights and clusters."""
+
+    covariates: Table
+    weights: Floats | None = None
+    clusters: Ints | None = None
+    cluster_labels: tuple[Any, ...] = ()
+    origin: Ints | None = None
+    """In a bootstrap draw, the unit that each row is a copy of."""
+
+    def __len__(self) -> int:
+        return len(self.covariates)
+
+    def __sizeof__(self) -> int:
+        # Dask sends a large argument to its workers once, instead of with every task.
+        return self.covariates.values.nbytes
+
+    @property
+    def survey(self) -> Floats:
+        """The survey weights, ones if there are none."""
+        return np.broadcast_to(1.0, len(self)) if self.weights is None else self.weights
+
+    @property
+    def groups(self) -> Ints | None:
+        """Labels of the rows that must stay together in one fold."""
+        return self.clusters if self.origin is None else self.origin
+
+    def count_units(self, rows: Bools | None = None) -> int:
+        """Count the independent units, rows or clusters, that carry weight among ``rows``."""
+        counted = self.survey > 0 if rows is None else rows & (self.survey > 0)
+        if self.clusters is None:
+            return int(np.count_nonzero(counted))
+        return int(np.count_nonzero(np.bincount(self.clusters[counted])))
+
+    def take(self, rows: Ints) -> Self:
+        """Select rows."""
+        arrays = {
+            name: getattr(self, name)[rows]
+            for name in self.__dataclass_fields__
+            if isinstance(getattr(self, name), np.ndarray)
+        }
+        return replace(self, covariates=self.covariates.take(rows), **arrays)
+
+
+@dataclass(frozen=True, eq=False)
+class Study(Sample):
+    """A sample with an arm and, where it was observed, an outcome. Arm 0 is the control."""
+
+    outcome: Floats = field(kw_only=True)
+    arm: Ints = field(kw_only=True)
+    arms: tuple[Any, ...] = field(kw_only=True)
+    binary: bool = field(kw_only=True)
+
+    @cached_property
+    def observed(self) -> Bools:
+        """Which rows have an outcome."""
+        return ~np.isnan(self.outcome)
+
+    @cached_property
+    def seen(self) -> Bools:
+        """For each row and arm, whether the row shows that arm's outcome."""
+        return np.equal.outer(np.arange(len(self.arms)), np.where(self.observed, self.arm, -1)).T
+
+    @cached_property
+    def arm_units(self) -> Ints:
+        """How many independent units show each arm's outcome."""
+        return np.array([self.count_units(rows) for rows in self.seen.T])
+
+    def describe_arm(self, arm: int) -> str:
+        """Name an arm in a message."""
+        return "the study" if len(self.arms) == 1 else f"arm {self.arms[arm]!r}"
+
+    def check_arms(self, where: str = "") -> None:
+        """Refuse an arm too small to give a mean and a variance."""
+        for arm, units in enumerate(self.arm_units):
+            if units < 2:
+                unit = "row" if self.clusters is None else "cluster"
+                raise ValueError(
+                    f"Too few outcomes{where}: {self.describe_arm(arm)} has {units} {unit}(s) with "
+                    f"an observed outcome and a positive weight (n_samples={len(self)}), and needs "
+                    "at least 2. Merge or remove it."
+                )
+
+
+def read_study(
+    X: Data, y: Data, treatment: Data, control: Any, sample_weight: Data, clusters: Data
+) -> Study:
+    """Check and copy the arguments of ``fit``."""
+    check_indexes(X=X, y=y, treatment=treatment, sample_weight=sample_weight, clusters=clusters)
+    covariates = Table.read(X)
+    outcome = read_outcome(y, len(covariates))
+    arm, arms = read_treatment(treatment, control, len(covariates))
+    study = Study(
+        *_sample_fields(covariates, "X", sample_weight, clusters),
+        outcome=outcome,
+        arm=arm,
+        arms=arms,
+        binary=bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all()),
+    )
+    study.check_arms()
+    if len(arms) > 1:
+        _check_no_copies(study)
+    return study
+
+
+def read_target(X_target: Data, study: Study, sample_weight: Data, clusters: Data) -> Sample:
+    """Check the arguments of ``estimate``."""
+    check_indexes(X_target=X_target, sample_weight=sample_weight, clusters=clusters)
+    covariates = study.covariates.like(X_target, "X_target")
+    target = Sample(*_sample_fields(covariates, "X_target", sample_weight, clusters))
+    if target.count_units() < 2:
+        raise ValueError(
+            "X_target needs at least 2 rows (or clusters) with a positive weight, "
+            "since its sampling error is part of the interval."
+        )
+    return target
+
+
+def _sample_fields(
+    covariates: Table, argument: str, sample_weight: Data, clusters: Data
+) -> tuple[Table, Floats | None, Ints | None, tuple[Any, ...], None]:
+    for j, missing in covariates.gaps.items():
+        if missing == len(covariates):
+            raise ValueError(
+                f"Column {covariates.encoding.names[j]!r} of {argument} is wholly empty (missing "
+                "in every row). Supply its values, or fit again without it."
+            )
+    weights = read_weights(sample_weight, len(covariates))
+    if clusters is None:
+        return covariates, weights, None, (), None
+    labels = read_labels(clusters, "clusters", len(covariates))
+    codes = by_first_appearance(labels.codes)
+    first = labels.codes[np.unique(codes, return_index=True)[1]]
+    return covariates, weights, codes, tuple(labels.levels[code] for code in first), None
+
+
+def _check_no_copies(study: Study) -> None:
+    """Refuse a covariate that is the outcome, or the treatment under any coding."""
+    values, names = study.covariates.values, study.covariates.encoding.names
+    # Each row beside the first row of its arm; a few rows rule out nearly every column cheaply.
+    first = np.array([np.argmax(study.arm == arm) for arm in range(len(study.arms))])
+    for rows in (slice(50), slice(None)):
+        copies = (values[rows] == values[first[study.arm[rows]]]).all(axis=0)
+        copies &= np.ptp(values[first], axis=0) > 0
+        outcomes = (values[rows] == study.outcome[rows, None]) | ~study.observed[rows, None]
+        outcomes = outcomes.all(axis=0) & (
+            np.nanstd(study.outcome) > 0 if outcomes.any() else False
+        )
+        if not (copies.any() or outcomes.any()):
+            return
+    if copies.any():
+        raise ValueError(
+            f"Column {names[copies.argmax()]!r} of X is a copy of the treatment, so the arms have "
+            "no overlap. Leave it out of the covariates."
+        )
+    raise ValueError(
+        f"Column {names[outcomes.argmax()]!r} of X is a copy of the outcome y. "
+        "Leave it out of the covariates."
+    )

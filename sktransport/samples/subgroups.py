@@ -1,0 +1,114 @@
+"""Read ``by``: which subgroup each row of the study and of the target belongs to."""
+
+import warnings
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from sktransport._typing import Data, Floats, Ints
+from sktransport.samples.columns import Labels, as_labels
+from sktransport.samples.population import Population, Subgroups
+from sktransport.samples.sample import Sample, Study
+from sktransport.samples.table import Table
+from sktransport.samples.vectors import check_indexes, read_labels
+
+MAX_SUBGROUPS = 100
+
+_MAX_TRAINING_ROWS = 50_000
+# Labels count as determined when a rule learnt from the covariates makes, on other rows, at most
+# this share of the mistakes of always guessing the commonest label.
+_TOLERATED_MISTAKES = 0.2
+
+
+def read_subgroups(by: Any, study: Study, population: Population, X_target: Data) -> Subgroups:
+    """Label the rows from a column's name, a function of the covariates or an array of labels."""
+    samples: list[Sample] = [study] if population.target is None else [study, population.target]
+    names = study.covariates.encoding.names
+    frame = nw.from_native(X_target, pass_through=True)
+    if isinstance(by, int) and study.covariates.encoding.library is None and 0 <= by < len(names):
+        by = names[by]
+    if callable(by):
+        name = "subgroup"
+        tables = [sample.covariates for sample in samples]
+        labels = [read_labels(by(t.encoding.restore(t.values, {})), "by", len(t)) for t in tables]
+    elif np.isscalar(by) and by in names:
+        name = str(by)
+        labels = [_column_labels(sample.covariates, names.index(by)) for sample in samples]
+    else:
+        if np.isscalar(by):
+            if not isinstance(frame, nw.DataFrame) or by not in frame.columns:
+                raise ValueError(
+                    f"by={by!r} is not a covariate; they are {names}. "
+                    "Name one of them, or pass an array of labels."
+                )
+            by = frame.get_column(by).to_native()  # type: ignore[arg-type]
+        check_indexes(X_target=X_target, by=by)
+        name = str(getattr(by, "name", None) or "subgroup")
+        given = read_labels(by, "by", len(samples[-1]))
+        _check_count(given.levels, name)
+        inferred = _carry_over(given, samples[-1].covariates, study.covariates)
+        labels = [given] if population.target is None else [inferred, given]
+    wanted = labels if population.includes_study else labels[1:]
+    levels = tuple(dict.fromkeys(level for part in wanted for level in part.levels))
+    _check_count(levels, name)
+    code = {level: code for code, level in enumerate(levels)}
+    codes = [
+        np.array([code.get(level, -1) for level in part.levels])[part.codes] for part in labels
+    ]
+    return Subgroups(name, levels, *codes)
+
+
+def _check_count(levels: tuple[Any, ...], name: str) -> None:
+    if len(levels) > MAX_SUBGROUPS:
+        raise ValueError(
+            f"by ({name}) has {len(levels)} levels and the limit is {MAX_SUBGROUPS}. "
+            "Cut it into bands, for example by=lambda X: X['age'] >= 65."
+        )
+
+
+def _column_labels(table: Table, position: int) -> Labels:
+    column = table.encoding.columns[position]
+    if position in table.gaps:
+        raise ValueError(
+            f"by names {column.name!r}, which has {table.gaps[position]} missing value(s), so those "
+            "rows belong to no subgroup. Fill them in, or give them a category of their own."
+        )
+    labels = as_labels(table.values[:, position])
+    levels = (False, True) if column.dtype == "bool" else column.levels
+    return Labels(labels.codes, tuple(levels[c] for c in labels.levels)) if levels else labels
+
+
+def _carry_over(labels: Labels, labelled: Table, study: Table) -> Labels:
+    """Learn how the covariates determine the labels, and label the study's rows the same way."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import KFold, cross_val_predict
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.tree import DecisionTreeClassifier
+
+    def matrix(table: Table) -> Floats:
+        return study.filled(table).matrix(every_level=True)
+
+    rows = np.random.default_rng(0).permutation(len(labelled))[:_MAX_TRAINING_ROWS]
+    X, y = matrix(labelled.take(rows)), labels.codes[rows]
+    allowed = _TOLERATED_MISTAKES * (len(y) - np.bincount(y).max())
+    rules = [
+        DecisionTreeClassifier(criterion="entropy", random_state=0),
+        make_pipeline(StandardScaler(), LogisticRegression(C=1e4, max_iter=500)),
+    ]
+    mistakes: list[int] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # separation is what is being looked for
+        for rule in rules:
+            if min(mistakes, default=1) > 0:
+                guesses: Ints = cross_val_predict(rule, X, y, cv=KFold(min(10, len(y))))
+                mistakes.append(int((guesses != y).sum()))
+        if min(mistakes) > allowed:
+            raise ValueError(
+                "The labels in by are not determined by the covariates, so the models cannot tell "
+                "the subgroups apart. Add the variable to X and name it in by, or pass a function "
+                "of the covariates."
+            )
+        codes = rules[int(np.argmin(mistakes))].fit(X, y).predict(matrix(study))
+    return Labels(codes, labels.levels)

@@ -1,0 +1,157 @@
+"""A target population known only from a published baseline table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.samples.table import Table
+
+# Printed percentages are rounded, so the shares of all levels need not add to exactly one.
+_ROUNDING = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """One published figure: a function of the study's rows, and its mean in the target."""
+
+    column: Any
+    label: str
+    values: Floats
+    target: float
+
+
+@dataclass(frozen=True)
+class TargetSummary:
+    """A target population given by a published table, for ``TransportWeighting.estimate``.
+
+    Each mapping is keyed by a covariate's name, or by its position if ``X`` was an array.
+    Covariates that the summary leaves out are not adjusted for, and the result lists them.
+
+    Parameters
+    ----------
+    n : int
+        How many people the table describes. Its sampling error is part of the interval.
+    means : mapping
+        Means of numeric covariates.
+    sds : mapping, optional
+        Standard deviations, of covariates that are also in ``means``.
+    proportions : mapping, optional
+        For a 0/1 or boolean covariate, the share of ones; for a categorical one, a mapping from
+        level to share. Shares are between 0 and 1.
+    medians : mapping, optional
+        Medians of numeric covariates.
+
+    Examples
+    --------
+    >>> TargetSummary(300, {"age": 50.3}, proportions={"sex": {"male": 0.23}}).n
+    300
+    """
+
+    n: int
+    means: Mapping[Any, float]
+    sds: Mapping[Any, float] | None = None
+    proportions: Mapping[Any, float | Mapping[Any, float]] | None = None
+    medians: Mapping[Any, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n, Real) or not self.n >= 2:
+            raise ValueError(f"n must be the table's number of people, at least 2; got {self.n!r}.")
+        figures = {
+            part: dict(getattr(self, part) or {})
+            for part in ("means", "sds", "proportions", "medians")
+        }
+        if not any(figures.values()):
+            raise ValueError(
+                "The TargetSummary has no figures. Give means, proportions or medians."
+            )
+        for part, given in figures.items():
+            object.__setattr__(self, part, given)
+            for name, figure in given.items():
+                levels = part == "proportions" and isinstance(figure, Mapping)
+                _check_figures(part, name, list(figure.values()) if levels else [figure])
+        if lone := [name for name in figures["sds"] if name not in figures["means"]]:
+            raise ValueError(f"sds has {lone[0]!r}, which needs its mean in means too.")
+
+    def moments(self, table: Table) -> list[Moment]:
+        """Express each figure as the mean of a function of the study's rows."""
+        moments = []
+        for key, mean in self.means.items():
+            name, x = _numeric_column(table, key)
+            moments.append(Moment(name, str(name), x, mean))
+            if (sd := (self.sds or {}).get(key)) is not None:
+                moments.append(Moment(name, f"{name} (variance)", (x - mean) ** 2, sd**2))
+        for key, median in (self.medians or {}).items():
+            name, x = _numeric_column(table, key)
+            # Ties count half, which is where a median lies within a run of equal values.
+            moments.append(
+                Moment(name, f"{name} (above median)", (np.sign(x - median) + 1) / 2, 0.5)
+            )
+        for key, shares in (self.proportions or {}).items():
+            moments.extend(_proportions(table, key, shares))
+        return moments
+
+
+def _check_figures(part: str, name: Any, figures: list[Any]) -> None:
+    if not all(isinstance(figure, Real) and np.isfinite(float(figure)) for figure in figures):
+        raise ValueError(f"{part}[{name!r}] must be a finite number; got {figures}.")
+    if part == "sds" and figures[0] <= 0:
+        raise ValueError(f"sds[{name!r}] must be positive; got {figures[0]}.")
+    if part == "proportions" and (
+        min(figures) < 0 or max(figures) > 1 or sum(figures) > 1 + _ROUNDING
+    ):
+        raise ValueError(
+            f"proportions[{name!r}] must be shares between 0 and 1 that add to at most 1, "
+            f"not percentages or counts; got {figures}."
+        )
+
+
+def _position(table: Table, key: Any) -> int:
+    names = table.encoding.names
+    if table.encoding.library is None and isinstance(key, Integral) and 0 <= int(key) < len(names):
+        return int(key)
+    if key not in names:
+        raise ValueError(
+            f"The TargetSummary has {key!r}, which is not a covariate; they are {names}."
+        )
+    return names.index(key)
+
+
+def _numeric_column(table: Table, key: Any) -> tuple[Any, Floats]:
+    column = table.encoding.columns[position := _position(table, key)]
+    if column.levels is not None:
+        raise ValueError(
+            f"Column {column.name!r} is categorical: give it as "
+            f"proportions={{{key!r}: {{{column.levels[0]!r}: ...}}}}."
+        )
+    return column.name, table.values[:, position]
+
+
+def _proportions(table: Table, key: Any, shares: float | Mapping[Any, float]) -> Iterator[Moment]:
+    column = table.encoding.columns[position := _position(table, key)]
+    x = table.values[:, position]
+    if not isinstance(shares, Mapping):
+        if not np.isin(_numeric_column(table, key)[1], (0, 1)).all():
+            raise ValueError(
+                f"Column {column.name!r} is not 0/1, so its proportions need a mapping by level."
+            )
+        yield Moment(column.name, str(column.name), x, shares)
+        return
+    levels = column.levels or tuple(np.unique(x).tolist())
+    if new := [level for level, share in shares.items() if level not in levels and share > 0]:
+        raise ValueError(
+            f"The study cannot reach the summary: column {column.name!r} has no {new[0]!r}, "
+            f"only {list(levels[:10])}."
+        )
+    total = sum(shares.values())
+    complete = total > 1 or all(level in shares for level in levels)
+    if complete and total < 1 - _ROUNDING:
+        raise ValueError(f"proportions[{key!r}] lists every level but adds to {total:g}, not 1.")
+    for code, level in enumerate(levels):
+        if level in shares:
+            indicator = x == (code if column.levels else level)
+            share = shares[level] / (total if complete else 1)
+            yield Moment(column.name, f"{column.name}={level}", indicator.astype(float), share)

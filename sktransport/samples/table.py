@@ -1,0 +1,80 @@
+"""Encoded rows of covariates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sktransport._typing import Data, Floats, Ints
+from sktransport.samples.encoding import ColumnEncoding
+
+_CELLS_IN_A_CHUNK = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows of covariates, as their encoding's values."""
+
+    values: Floats
+    encoding: ColumnEncoding
+
+    @classmethod
+    def read(cls, X: Data) -> Self:
+        """Read the study's covariates, which define the encoding."""
+        encoding, values = ColumnEncoding.read(X)
+        return cls(values, encoding).checked("X")
+
+    def like(self, X: Data, argument: str, refuse_new_levels: bool = True) -> Self:
+        """Read other rows with this table's encoding."""
+        values = self.encoding.values(X, argument, refuse_new_levels)
+        return type(self)(values, self.encoding).checked(argument)
+
+    def checked(self, argument: str) -> Self:
+        """Refuse infinities."""
+        for j in self._not_finite:
+            if np.isinf(self.values[:, j]).any():
+                raise ValueError(
+                    f"Column {self.encoding.names[j]!r} of {argument} contains infinity. "
+                    "Correct those values or mark them as missing."
+                )
+        return self
+
+    @cached_property
+    def _not_finite(self) -> list[int]:
+        with np.errstate(invalid="ignore", over="ignore"):
+            totals = np.einsum("ij->j", self.values)
+        return [int(j) for j in np.flatnonzero(~np.isfinite(totals))]
+
+    @cached_property
+    def gaps(self) -> dict[int, int]:
+        """How many values each incomplete column lacks, by its position."""
+        return {j: int(np.isnan(self.values[:, j]).sum()) for j in self._not_finite}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Ints | slice) -> Self:
+        """Select rows."""
+        return type(self)(self.values[rows], self.encoding)
+
+    def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints | slice, Self]]:
+        """Go through the rows in pieces, so that a huge table is never expanded whole."""
+        size = max(1, _CELLS_IN_A_CHUNK // len(self.encoding.sources()))
+        for start in range(0, len(self) if rows is None else len(rows), size):
+            piece = slice(start, start + size) if rows is None else rows[start : start + size]
+            yield piece, self.take(piece)
+
+    def matrix(self, every_level: bool = False) -> Floats:
+        """Give the numeric matrix, with indicators for categories."""
+        return self.encoding.matrix(self.values, every_level)
+
+    def filled(self, X: Self) -> Self:
+        """Fill the gaps of ``X`` with this table's means and most frequent levels."""
+        values = X.values.copy()
+        for j in X.gaps:
+            column = self.encoding.columns[j]
+            typical = column.reference if column.levels else np.nanmean(self.values[:, j])
+            values[np.isnan(values[:, j]), j] = typical
+        return type(self)(values, self.encoding)
