@@ -1,0 +1,253 @@
+"""Published simulation designs, with their true values."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from typing import TypeAlias
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints
+
+__all__ = ["ObservationalData", "TransportData", "make_observational", "make_transport"]
+
+_Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+
+
+@dataclass(frozen=True, eq=False)
+class TransportData:
+    """A simulated study and its target population.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_study, 3)
+        The study's covariates.
+    y : ndarray of shape (n_study,)
+        The study's outcomes.
+    treatment : ndarray of shape (n_study,) or None
+        Each row's arm, 0 or 1. None for a single-arm study.
+    X_target : ndarray of shape (n_target, 3)
+        Covariates drawn from the target population.
+    truth : float
+        The target population's mean outcome or, for a trial, its average treatment effect.
+    """
+
+    X: Floats
+    y: Floats
+    treatment: Ints | None
+    X_target: Floats
+    truth: float
+
+
+@dataclass(frozen=True, eq=False)
+class ObservationalData:
+    """A simulated observational study.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n, 4)
+        The confounders.
+    y : ndarray of shape (n,)
+        The outcomes, 0 or 1.
+    treatment : ndarray of shape (n,)
+        Each row's treatment, 0 or 1.
+    truth : float
+        The population's average treatment effect, as a risk difference.
+    """
+
+    X: Floats
+    y: Floats
+    treatment: Ints
+    truth: float
+
+
+def make_transport(
+    n_study: int = 1000,
+    n_target: int = 1000,
+    *,
+    outcome_model: str = "OR0",
+    selection_model: str = "PS0",
+    trial: bool = False,
+    random_state: _Seed = None,
+) -> TransportData:
+    """Draw from the transport simulation of Cappiello, Zhang, Cui and Shen (2020).
+
+    Three standard normal covariates decide who belongs to the target population and who to
+    the study's. The outcome has standard normal noise.
+
+    Parameters
+    ----------
+    n_study, n_target : int, default=1000
+        The number of rows in each sample.
+    outcome_model : {"OR0", "OR1"}, default="OR0"
+        Under "OR0" the mean outcome is ``-0.5 + x1 + x3`` and treatment adds ``1 - 0.5 x3``.
+        Under "OR1" they are ``-1 + max(x1, 0)**2 + x3`` and ``1 - 0.5 x3 + 0.25 x3**2``,
+        so a linear model is wrong.
+    selection_model : {"PS0", "PS1"}, default="PS0"
+        Under "PS0" the log odds of belonging to the target are ``x1 - x2 + x3``. "PS1" adds
+        ``0.25 x1 sign(x2)``, so a main-terms logistic model is wrong.
+    trial : bool, default=False
+        Whether the study treats each row with probability one half, or has a single arm.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw.
+
+    Returns
+    -------
+    TransportData
+        The two samples and the true value.
+
+    Examples
+    --------
+    >>> from sktransport.datasets import make_transport
+    >>> data = make_transport(500, 2000, trial=True, random_state=0)
+    >>> data.X.shape, data.X_target.shape, round(data.truth, 3)
+    ((500, 3), (2000, 3), 0.836)
+    """
+    _check_size("n_study", n_study)
+    _check_size("n_target", n_target)
+    _check_choice("outcome_model", outcome_model, ("OR0", "OR1"))
+    _check_choice("selection_model", selection_model, ("PS0", "PS1"))
+    rng = np.random.default_rng(random_state)
+    X = _draw_population(rng, n_study, selection_model, target=False)
+    X_target = _draw_population(rng, n_target, selection_model, target=True)
+    y = _untreated_mean(X, outcome_model) + rng.standard_normal(n_study)
+    treatment = None
+    if trial:
+        treatment = rng.integers(2, size=n_study, dtype=np.intp)
+        y += treatment * _effect(X, outcome_model)
+    truth = _transport_truth(outcome_model, selection_model, bool(trial))
+    return TransportData(X, y, treatment, X_target, truth)
+
+
+def make_observational(
+    n: int = 1000, *, design: str = "tutorial", random_state: _Seed = None
+) -> ObservationalData:
+    """Draw from an observational simulation of Luque-Fernandez and colleagues (2018).
+
+    Four discrete covariates confound a binary treatment and a binary outcome. Both logistic
+    models have an interaction of the second and fourth covariates, and overlap is poor.
+
+    Parameters
+    ----------
+    n : int, default=1000
+        The number of rows.
+    design : {"tutorial", "cancer"}, default="tutorial"
+        The design of the Statistics in Medicine tutorial, in which few are treated, or of the
+        Stata conference talk, in which few are not.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw.
+
+    Returns
+    -------
+    ObservationalData
+        The sample and the true risk difference.
+
+    Examples
+    --------
+    >>> from sktransport.datasets import make_observational
+    >>> data = make_observational(design="cancer", random_state=0)
+    >>> data.X.shape, round(data.truth, 4)
+    ((1000, 4), 0.1813)
+    """
+    _check_size("n", n)
+    _check_choice("design", design, _OBSERVATIONAL)
+    rng = np.random.default_rng(random_state)
+    covariates, treatment_logit, outcome_logit = _OBSERVATIONAL[design](*rng.random((4, n)))
+    treatment = rng.binomial(1, _expit(treatment_logit)).astype(np.intp)
+    y = rng.binomial(1, _expit(outcome_logit + treatment)).astype(np.float64)
+    return ObservationalData(np.column_stack(covariates), y, treatment, _risk_difference(design))
+
+
+def _check_size(name: str, size: object) -> None:
+    if not isinstance(size, Integral) or size < 1:
+        raise ValueError(f"{name} must be a whole number of rows, 1 or more; got {size!r}.")
+
+
+def _check_choice(name: str, choice: object, choices: Collection[str]) -> None:
+    if choice not in list(choices):
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}; got {choice!r}.")
+
+
+def _expit(logit: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logit))
+
+
+def _target_probability(X: Floats, selection_model: str) -> Floats:
+    x1, x2, x3 = X.T
+    interaction = 0.25 * x1 * np.sign(x2) if selection_model == "PS1" else 0
+    return _expit(x1 - x2 + x3 + interaction)
+
+
+def _untreated_mean(X: Floats, outcome_model: str) -> Floats:
+    x1, _, x3 = X.T
+    mean: Floats = -0.5 + x1 + x3 if outcome_model == "OR0" else -1 + np.maximum(x1, 0) ** 2 + x3
+    return mean
+
+
+def _effect(X: Floats, outcome_model: str) -> Floats:
+    x3 = X[:, 2]
+    effect: Floats = 1 - 0.5 * x3 + (0.25 * x3**2 if outcome_model == "OR1" else 0)
+    return effect
+
+
+def _draw_population(
+    rng: np.random.Generator, n: int, selection_model: str, *, target: bool
+) -> Floats:
+    X = np.empty((0, 3))
+    while len(X) < n:
+        # About half of the candidates belong to each population.
+        candidates = rng.standard_normal((2 * (n - len(X)), 3))
+        in_target = rng.random(len(candidates)) < _target_probability(candidates, selection_model)
+        X = np.concatenate([X, candidates[in_target == target]])
+    return X[:n]
+
+
+@cache
+def _transport_truth(outcome_model: str, selection_model: str, trial: bool) -> float:
+    # Gauss-Legendre on each side of zero, where sign(x2) and max(x1, 0) are not smooth.
+    nodes, weights = np.polynomial.legendre.leggauss(24)
+    half = 3.5 * (nodes + 1)
+    axis = np.concatenate([-half, half])
+    mass = np.tile(weights, 2) * np.exp(-(axis**2) / 2)
+    X = np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), axis=-1).reshape(-1, 3)
+    density = np.einsum("i,j,k", mass, mass, mass).ravel() * _target_probability(X, selection_model)
+    value = _effect if trial else _untreated_mean
+    return float(np.average(value(X, outcome_model), weights=density))
+
+
+# From four uniform draws: the covariates, the log odds of treatment, and the log odds of the
+# outcome without treatment. Treatment adds one to the last.
+_Population: TypeAlias = tuple[list[Floats], Floats, Floats]
+
+
+def _tutorial(u1: Floats, u2: Floats, u3: Floats, u4: Floats) -> _Population:
+    w1 = (u1 < 0.5).astype(np.float64)
+    w2 = (u2 < 0.65).astype(np.float64)
+    w3 = np.round(4 * u3)
+    w4 = np.round(5 * u4)
+    treatment_logit = -5 + 0.05 * w2 + 0.25 * w3 + 0.6 * w4 + 0.4 * w2 * w4
+    outcome_logit = -1 - 0.1 * w1 + 0.35 * w2 + 0.25 * w3 + 0.2 * w4 + 0.15 * w2 * w4
+    return [w1, w2, w3, w4], treatment_logit, outcome_logit
+
+
+def _cancer(u1: Floats, u2: Floats, u3: Floats, u4: Floats) -> _Population:
+    w1 = np.round(1 + 4 * u1)
+    w2 = (u2 < 0.45).astype(np.float64)
+    w3 = np.round(u3 + 0.75 * w2 + 0.8 * w1)
+    w3[w3 >= 5] = 1
+    w4 = np.round(u4 + 0.75 * w2 + 0.2 * w1)
+    treatment_logit = -1 + 0.25 * w1 + 1.5 * w2 + 0.75 * w3 - 0.15 * w4 + 0.8 * w2 * w4
+    outcome_logit = -3 + 0.05 * w1 + 0.75 * w3 + 0.25 * w4 + 0.8 * w2 * w4
+    return [w1, w2, w3, w4], treatment_logit, outcome_logit
+
+
+_OBSERVATIONAL: dict[str, Callable[..., _Population]] = {"tutorial": _tutorial, "cancer": _cancer}
+
+
+@cache
+def _risk_difference(design: str) -> float:
+    # The covariates change value only at multiples of 1/40, so this grid's mean is exact.
+    midpoints = (np.arange(40) + 0.5) / 40
+    *_, logit = _OBSERVATIONAL[design](*np.meshgrid(*[midpoints] * 4, sparse=True))
+    return float(np.mean(_expit(logit + 1) - _expit(logit)))
