@@ -1,0 +1,72 @@
+"""Turn what a learner is given into float arrays."""
+
+import numpy as np
+from narwhals.dependencies import is_into_dataframe
+from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils.validation import validate_data
+
+from sktransport._typing import Data, Floats, Learner
+from sktransport.samples.encoding import ColumnEncoding
+
+
+def learn_matrix(learner: Learner, X: Data) -> Floats:
+    """Return training covariates as a finite matrix, and record their columns on `learner`.
+
+    Sets ``n_features_in_``, ``encoding_`` (None unless `X` is a frame) and, for a frame with
+    named columns, ``feature_names_in_``. A float64 array is returned as it is, without a copy.
+    """
+    learner.encoding_ = None
+    if _is_finite_matrix(X):
+        learner.n_features_in_ = X.shape[1]
+        vars(learner).pop("feature_names_in_", None)
+        return np.asarray(X)
+    if is_into_dataframe(X):
+        learner.encoding_ = ColumnEncoding.learn(X)
+    return _convert(learner, X, reset=True)
+
+
+def read_matrix(learner: Learner, X: Data) -> Floats:
+    """Return new covariates as a finite matrix with the columns that `learner` was fitted on."""
+    unnamed = learner.encoding_ is None and not hasattr(learner, "feature_names_in_")
+    if unnamed and _is_finite_matrix(X) and X.shape[1] == learner.n_features_in_:
+        return np.asarray(X)
+    return _convert(learner, X, reset=False)
+
+
+def read_weights(sample_weight: Data, n_rows: int) -> Floats:
+    """Return one non-negative weight a row; ones if `sample_weight` is None."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weight = np.asarray(sample_weight, dtype=np.float64)
+    if weight.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weight.shape} but X has {n_rows} rows; give one weight a row."
+        )
+    if not np.isfinite(weight).all() or weight.min() < 0:
+        raise ValueError("sample_weight has negative, missing or infinite values; remove them.")
+    if not weight.any():
+        raise ValueError("sample_weight is zero on every row; at least one must be positive.")
+    return weight
+
+
+def _is_finite_matrix(X: Data) -> bool:
+    """Say whether `X` can skip scikit-learn's validation, which outlasts a small fit."""
+    if not (type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size):
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(X.sum()))
+
+
+def _convert(learner: Learner, X: Data, *, reset: bool) -> Floats:
+    matrix: Floats
+    if learner.encoding_ is None:
+        matrix = validate_data(learner, X, reset=reset, dtype=np.float64)
+        return matrix
+    if not is_into_dataframe(X):
+        X = check_array(X, dtype=None, ensure_all_finite=False)
+    validate_data(learner, X, reset=reset, skip_check_array=True)
+    matrix = learner.encoding_.transform(X)
+    if not len(matrix):
+        raise ValueError("X has no rows; at least one is needed.")
+    assert_all_finite(matrix, input_name="X", estimator_name=type(learner).__name__)
+    return matrix
