@@ -170,7 +170,8 @@ def _check_choice(name: str, choice: object, choices: Collection[str]) -> None:
 
 
 def _expit(logit: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logit))
+    probability: Floats = 1 / (1 + np.exp(-logit))
+    return probability
 
 
 def _target_probability(X: Floats, selection_model: str) -> Floats:
