@@ -1,0 +1,1 @@
+"""Programs that measure the accuracy and speed of sktransport."""

@@ -1,0 +1,1 @@
+"""Simulation designs. Each is a function from a numpy Generator to a Sample."""
