@@ -1,0 +1,1 @@
+"""Bias, error and coverage in simulations: ``python -m benchmarks.accuracy``."""

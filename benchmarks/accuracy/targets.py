@@ -1,0 +1,152 @@
+"""Judge the results against the project's accuracy targets."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.accuracy import reference
+from benchmarks.accuracy.cells import CELLS
+from benchmarks.accuracy.tables import scenarios, with_error
+from benchmarks.markdown import table, verdict
+
+
+def _replication(summary):
+    agrees = (summary.bias_z.abs() <= 3) & (summary.sd_z.abs() <= 3)
+    others = [f"{row.method} in {row.design}" for row in summary[~agrees].itertuples()]
+    return agrees.all(), _naming(f"{agrees.sum()} of {len(summary)} agree", others)
+
+
+def _published_dr2(summary):
+    return summary.design.map(lambda design: reference.TRANSPORT[design, "DR2"].rmse)
+
+
+def _gain(summary):
+    gain = np.exp(np.log(_published_dr2(summary) / summary.rmse).mean(skipna=False))
+    error = gain * np.linalg.norm(summary.rmse_error / summary.rmse) / len(summary)
+    return gain >= 1.8, f"{gain:.2f} ({error:.2f}) times"
+
+
+def _within(summary, name, low, high, decimals=3):
+    values = summary[name]
+    outside = summary[~values.between(low, high)]
+    others = [f"{row.design} {with_error(row, name, decimals)}" for _, row in outside.iterrows()]
+    span = f"{values.min():.{decimals}f} to {values.max():.{decimals}f}"
+    return outside.empty, _naming(span, others)
+
+
+def _relative_rmse(summary, peer, limit):
+    ratio = summary.assign(ratio=summary.rmse / peer, ratio_error=summary.rmse_error / peer)
+    return _within(ratio, "ratio", 0, limit, decimals=2)
+
+
+def _against_dr2(summary):
+    return _relative_rmse(summary, _published_dr2(summary), 1.05)
+
+
+def _against_r(summary):
+    return _relative_rmse(summary, summary.design.map(lambda d: reference.R_TMLE[d]["rmse"]), 1)
+
+
+def _seeds(summary):
+    shares = summary.seed_share
+    others = [f"{r.design} {r.seed_share:.2f}" for r in summary[~(shares < 0.2)].itertuples()]
+    return not others, _naming(f"{shares.min():.2f} to {shares.max():.2f}", others)
+
+
+def _robustness(summary):
+    met, figures = True, []
+    for (family, wrong), group in scenarios(summary):
+        first, last = group.iloc[0], group.iloc[-1]
+        met &= abs(last.bias) <= max(abs(first.bias) / 4, 3 * last.bias_error)
+        figures.append(f"{family}, {wrong}: {first.bias:.3f} to {with_error(last, 'bias', 3)}")
+    return met, "; ".join(figures)
+
+
+def _naming(text, exceptions):
+    return f"{text}; not {', '.join(exceptions)}" if exceptions else text
+
+
+def _default(*suites, design=""):
+    return lambda cell: cell.method == "default" and cell.suite in suites and design in cell.design
+
+
+def _published(cell):
+    at_published_size = cell.suite == "transport" or cell.design in reference.R_TMLE
+    return at_published_size and _default("transport", "observational")(cell)
+
+
+_WIDTH = partial(_within, name="se_ratio", low=0.85, high=1.15, decimals=2)
+_BROAD_COVERAGE = partial(_within, name="coverage", low=0.92, high=1)
+
+# What is measured, its target, the cells it concerns, and the judgement.
+TARGETS = (
+    (
+        "Replication of IM, WT, DR0, DR1 and DR2",
+        "bias and SD within 3 Monte Carlo errors",
+        lambda cell: (cell.design, cell.method) in reference.TRANSPORT,
+        _replication,
+    ),
+    (
+        "Published DR2's RMSE over the default's, OR1",
+        "geometric mean 1.8 or more",
+        _default("transport", design="OR1"),
+        _gain,
+    ),
+    (
+        "Default RMSE over published DR2's, OR0",
+        "1.05 or less",
+        _default("transport", design="OR0"),
+        _against_dr2,
+    ),
+    (
+        "Default RMSE over that of R's tmle",
+        "1 or less",
+        lambda cell: _published(cell) and cell.design in reference.R_TMLE,
+        _against_r,
+    ),
+    (
+        "Coverage, published designs",
+        "0.935 to 0.97",
+        _published,
+        partial(_within, name="coverage", low=0.935, high=0.97),
+    ),
+    ("Coverage, tuning half", "0.92 or more", _default("tuning"), _BROAD_COVERAGE),
+    ("Coverage, held-out half", "0.92 or more", _default("held-out"), _BROAD_COVERAGE),
+    ("Mean SE / SD, published designs", "0.85 to 1.15", _published, _WIDTH),
+    ("Mean SE / SD, tuning half", "0.85 to 1.15", _default("tuning"), _WIDTH),
+    ("Mean SE / SD, held-out half", "0.85 to 1.15", _default("held-out"), _WIDTH),
+    ("SD over `random_state` / SE", "under 0.2", _default("seeds"), _seeds),
+    (
+        "Bias with one model wrong, smallest to largest n",
+        "falls to a quarter, or within 3 Monte Carlo errors of zero",
+        lambda cell: cell.suite == "robustness" and "both" not in cell.design,
+        _robustness,
+    ),
+)
+
+
+def judge(summary):
+    """Give a row for each target. One gets a verdict only when all of its cells have results."""
+    keys = pd.MultiIndex.from_frame(summary[["suite", "design", "method"]])
+    rows = []
+    for what, target, concerns, judgement in TARGETS:
+        needed = [cell.key for cell in CELLS if concerns(cell)]
+        results = summary[keys.isin(needed)]
+        row = {"What": what, "Target": target, "Measured": "", "Verdict": "not run"}
+        if len(results):
+            met, row["Measured"] = judgement(results)
+            if failures := results.failures.sum():
+                row["Measured"] += f"; {failures} runs failed"
+            complete = len(results) == len(needed)
+            row["Verdict"] = verdict(met) if complete else f"{len(results)} of {len(needed)} cells"
+        rows.append(row)
+    return rows
+
+
+def targets_table(summary):
+    return table(
+        judge(summary),
+        "Monte Carlo standard errors are in brackets. Coverage, width and RMSE are judged on the "
+        "measured figure, with no allowance for that error.",
+    )
