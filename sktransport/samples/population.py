@@ -30,6 +30,20 @@ class Population:
     subgroups: Subgroups | None = None
 
     @classmethod
+    def within(cls, study: Study, estimand: Any) -> Self:
+        """Choose the study itself, its treated rows or its control rows."""
+        if estimand not in ("ATE", "ATT", "ATC"):
+            raise ValueError(f"estimand must be 'ATE', 'ATT' or 'ATC'; got {estimand!r}.")
+        if estimand != "ATE" and len(study.arms) == 1:
+            raise ValueError(f"The {estimand} needs a treatment, and fit was given none.")
+        if estimand == "ATT" and len(study.arms) > 2:
+            raise ValueError(
+                f"With {len(study.arms)} arms, 'the treated' is ambiguous. Fit with control= the "
+                "arm whose rows you want to average over, and use estimand='ATC'."
+            )
+        return cls(estimand)
+
+    @classmethod
     def nested(cls, study: Study, target: Sample) -> Self:
         """Join a trial and its non-participants, whose cluster labels mean the same clusters."""
         if (study.clusters is None) != (target.clusters is None):

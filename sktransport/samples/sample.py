@@ -124,10 +124,16 @@ def read_study(
     return study
 
 
-def read_target(X_target: Data, study: Study, sample_weight: Data, clusters: Data) -> Sample:
+def read_target(
+    X_target: Data,
+    study: Study,
+    sample_weight: Data,
+    clusters: Data,
+    refuse_new_levels: bool = True,
+) -> Sample:
     """Check the arguments of ``estimate``."""
     check_indexes(X_target=X_target, sample_weight=sample_weight, clusters=clusters)
-    covariates = study.covariates.like(X_target, "X_target")
+    covariates = study.covariates.like(X_target, "X_target", refuse_new_levels)
     target = Sample(*_sample_fields(covariates, "X_target", sample_weight, clusters))
     if target.count_units() < 2:
         raise ValueError(

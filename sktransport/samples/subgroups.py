@@ -1,6 +1,7 @@
 """Read ``by``: which subgroup each row of the study and of the target belongs to."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -21,8 +22,10 @@ _MAX_TRAINING_ROWS = 50_000
 _TOLERATED_MISTAKES = 0.2
 
 
-def read_subgroups(by: Any, study: Study, population: Population, X_target: Data) -> Subgroups:
+def with_subgroups(population: Population, by: Any, study: Study, X_target: Data) -> Population:
     """Label the rows from a column's name, a function of the covariates or an array of labels."""
+    if by is None:
+        return population
     samples: list[Sample] = [study] if population.target is None else [study, population.target]
     names = study.covariates.encoding.names
     frame = nw.from_native(X_target, pass_through=True)
@@ -56,7 +59,7 @@ def read_subgroups(by: Any, study: Study, population: Population, X_target: Data
     codes = [
         np.array([code.get(level, -1) for level in part.levels])[part.codes] for part in labels
     ]
-    return Subgroups(name, levels, *codes)
+    return replace(population, subgroups=Subgroups(name, levels, *codes))
 
 
 def _check_count(levels: tuple[Any, ...], name: str) -> None:

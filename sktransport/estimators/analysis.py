@@ -1,0 +1,198 @@
+"""Analyse one complete data set: apply the rule to each split, pool, and find the variance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.estimators.assessment import assess
+from sktransport.estimators.guards import check_cells
+from sktransport.estimators.point import apply_rule, to_arms
+from sktransport.estimators.reading import Case, Reading, read
+from sktransport.estimators.resampling import bootstrap
+from sktransport.estimators.settings import Settings
+from sktransport.inference import overlap, rules
+from sktransport.inference.exposure import measure_exposure
+from sktransport.inference.joint import Component, Joint, scatter
+from sktransport.inference.overlap import Support
+from sktransport.inference.record import NuisanceFit, Record, RowValues, profile_of
+from sktransport.inference.rules import Values
+from sktransport.inference.variance import Contributions, gather, sandwich, unseen_variance
+from sktransport.inference.weights import effective_size
+from sktransport.nuisance.study_models import StudyFit
+from sktransport.samples.population import Population
+
+_RATIOS_KEPT = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Pass:
+    """What one split gives for one case, or the mean of that over splits."""
+
+    values: Values
+    influence: Floats | None
+    initial: Floats
+    propensity: Floats
+    chance: Floats
+    bounded: Floats
+    beyond: Floats
+    ratios: tuple[Floats, ...]
+
+
+class _Tally:
+    """Gathers one case's passes, keeping only their mean, so that repeats cost no memory."""
+
+    mean: _Pass
+
+    def __init__(self, case: Case, settings: Settings) -> None:
+        self.case, self.settings = case, settings
+        self.n_arms = len(case.study.arms)
+        self.estimates: list[Floats] = []
+        randomised = case.population.target is not None and settings.learners.propensity is None
+        self.support = Support.of(case.study, case.population, randomised)
+        self.outside = self.support.beyond_columns()
+        overlap.refuse_columns(self.support, self.outside, case.where)
+        check_cells(case, settings)
+
+    def add(self, reading: Reading, whole: Values) -> None:
+        case, own, raw = self.case, reading.fit.held_out, self.case.restrict(whole)
+        weighted = self.settings.rule != "imputation"
+        beyond = (
+            self.support.beyond_weights(raw) if weighted else self.support.beyond_discriminant()
+        )
+        overlap.refuse_weights(self.support, beyond, case.where)
+        means, values, bounds = apply_rule(case, raw, reading.fit, self.settings)
+        ratios = reading.ratios and [
+            reading.ratios[0][case.rows],
+            self._thin(reading.ratios[1][case.target_rows]),
+        ]
+        latest = _Pass(
+            values,
+            rules.study_influence(values) if self.settings.doubly_robust else None,
+            (raw if self.settings.rule == "targeted" else values).study.predictions,
+            own.propensity[case.rows],
+            own.chance[case.rows],
+            ((raw.study.weights > bounds) & raw.seen).sum(axis=0).astype(float),
+            beyond,
+            tuple(ratios),
+        )
+        self.estimates.append(means)
+        self.mean = (
+            _blend(self.mean, latest, 1 / len(self.estimates)) if self.estimates[1:] else latest
+        )
+
+    def contributions(self) -> list[Contributions]:
+        assert self.mean.influence is not None
+        of_population = rules.population_influence(self.mean.values.population)
+        return gather(self.case.study, self.case.population, self.mean.influence, of_population)
+
+    def record(
+        self, contributions: list[Contributions] | None, fits: tuple[NuisanceFit, ...]
+    ) -> Record:
+        case, mean, rule, arms = self.case, self.mean, self.settings.rule, slice(self.n_arms)
+        study, target = case.study, case.population.target
+        mapping = to_arms(len(self.estimates[0]), self.n_arms)
+        weights = None if rule == "imputation" else mean.values.weights[:, arms]
+        sizes = None if weights is None else effective_size(weights * study.survey[:, None])
+        if sizes is not None:  # survey weights alone are no lack of overlap
+            sizes *= study.seen.sum(axis=0) / effective_size(study.seen * study.survey[:, None])
+        influence = exposure = None
+        if contributions is not None:
+            influence = contributions[0].rows[: len(study)] @ (mapping.T * len(study))
+            exposure = measure_exposure(study, case.population, mean.values, contributions, mapping)
+        modelled = target is not None or self.settings.learners.propensity is not None
+        rows = RowValues(
+            study.arms,
+            np.array(mean.propensity) if modelled and self.n_arms > 1 else None,
+            weights,
+            None if rule == "weighting" else np.array(mean.initial[:, arms]),
+            mean.values.study.predictions if rule == "targeted" else None,
+            influence,
+        )
+        ratios = {}
+        if mean.ratios and target is not None:
+            ratios = {
+                "study": (mean.ratios[0], study.survey),
+                "target": (mean.ratios[1], self._thin(target.survey)),
+            }
+        return Record(
+            study,
+            case.population if target is None else profile_of(study, case.population),
+            rows,
+            np.maximum(self.outside.max(axis=1), mean.beyond),
+            tuple(overlap.find_concerns(self.support, self.outside, mean.beyond, sizes)),
+            None if weights is None else mean.bounded[arms],
+            np.array(self.estimates) @ mapping.T,
+            fits,
+            exposure,
+            ratios,
+        )
+
+    @staticmethod
+    def _thin(values: Floats) -> Floats:
+        return values[:: 1 + len(values) // _RATIOS_KEPT].copy()
+
+
+def analyse(
+    fits: Sequence[StudyFit], population: Population, settings: Settings
+) -> tuple[Joint, list[Record]]:
+    """Give the joint distribution of every case's arm means, and each case's record."""
+    cases = Case.all_of(fits[0].study, population)
+    tallies = [_Tally(case, settings) for case in cases]
+    assessed: list[NuisanceFit] = []
+    for reading in read(fits, population, settings):
+        assessed += assess(reading)
+        values = reading.values(settings.normalize_weights)
+        for tally in tallies:
+            tally.add(reading, values)
+    del reading, values  # as large as the target
+
+    repeats = np.hstack([tally.estimates for tally in tallies])
+    components = [Component(scatter(repeats) / len(repeats))]
+    parts = [tally.contributions() if settings.doubly_robust else None for tally in tallies]
+    if settings.inference != "bootstrap":
+        components += _analytic(
+            tallies, [part for part in parts if part], settings.inference == "auto"
+        )
+    mapping = np.kron(np.eye(len(cases)), to_arms(len(tallies[0].estimates[0]), tallies[0].n_arms))
+    joint = Joint(repeats.mean(axis=0), tuple(components)).mapped(mapping)
+    if settings.inference == "bootstrap":
+        joint = replace(
+            joint, components=(*joint.components, bootstrap(fits, population, cases, settings))
+        )
+    return joint, [
+        tally.record(part, tuple(assessed)) for tally, part in zip(tallies, parts, strict=True)
+    ]
+
+
+def _analytic(
+    tallies: list[_Tally], parts: list[list[Contributions]], guarded: bool
+) -> list[Component]:
+    components = [sandwich(subgroups, corrected=guarded) for subgroups in zip(*parts, strict=True)]
+    if guarded:
+        unseen = [
+            unseen_variance(
+                tally.case.study, tally.mean.values, tally.mean.chance, tally.mean.influence
+            )
+            for tally in tallies
+            if tally.mean.influence is not None
+        ]
+        own = components[0]
+        components[0] = replace(own, covariance=own.covariance + np.diag(np.concatenate(unseen)))
+    return components
+
+
+def _blend(old: Any, new: Any, weight: float) -> Any:
+    """Move every array of floats in ``old`` towards its counterpart in ``new``."""
+    if is_dataclass(old) and not isinstance(old, type):
+        names = [field.name for field in fields(old)]
+        return replace(old, **{n: _blend(getattr(old, n), getattr(new, n), weight) for n in names})
+    if isinstance(old, tuple):
+        return tuple(_blend(*pair, weight) for pair in zip(old, new, strict=True))
+    if isinstance(old, np.ndarray) and old.dtype.kind == "f":
+        step = new - old
+        step *= weight
+        return np.add(step, old, out=step)
+    return old

@@ -1,0 +1,84 @@
+"""How well each nuisance model predicts rows that it has not seen."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints, Learner
+from sktransport.estimators.reading import Reading
+from sktransport.inference.record import NuisanceFit
+from sktransport.nuisance.study_models import SMALLEST_PROBABILITY
+
+
+def assess(reading: Reading) -> Iterator[NuisanceFit]:
+    """Score each nuisance of one split, beside the best constant."""
+    fit, study, own = reading.fit, reading.fit.study, reading.fit.held_out
+    rows = np.arange(len(study))
+    if own.predictions is not None:
+        parts = fit.models["outcome"].parts
+        predicted = own.predictions[rows, study.arm]
+        groups = study.seen.T if len(parts) > 1 else [study.observed]
+        for label, models, group in zip(study.arms, parts, groups, strict=False):
+            name = f"outcome ({label})" if len(parts) > 1 else "outcome"
+            yield _regression(
+                name, study.outcome[group], predicted[group], study.survey[group], models
+            )
+    if own.effect is not None:
+        models = fit.models["effect"].parts[0]
+        yield _regression("effect", fit.pseudo_effects(own), own.effect[:, 0], study.survey, models)
+    if "propensity" in fit.models:
+        models = fit.models["propensity"].parts[0]
+        yield _classification(
+            "propensity", study.arm, own.propensity[rows, study.arm], study.survey, models
+        )
+    if own.observation is not None:
+        chance = own.observation[rows, study.arm]
+        likelihood = np.where(study.observed, chance, 1 - chance)
+        models = fit.models["missingness"].parts[0]
+        yield _classification(
+            "missingness", study.observed.astype(np.intp), likelihood, study.survey, models
+        )
+    if reading.density_ratio is not None and reading.population.target is not None:
+        # As a classifier between two samples of equal size.
+        in_study = np.average(np.log1p(reading.ratios[0]), weights=study.survey)
+        in_target = np.average(
+            np.log1p(1 / reading.ratios[1]), weights=reading.population.target.survey
+        )
+        members = _members(reading.density_ratio.classifier.parts[0])
+        yield NuisanceFit(
+            "density ratio", "log loss", (in_study + in_target) / 2, np.log(2), members
+        )
+
+
+def _regression(
+    name: str, response: Floats, predicted: Floats, weights: Floats, models: Sequence[Learner]
+) -> NuisanceFit:
+    share = weights / weights.sum()
+    risks = (float(share @ (response - guess) ** 2) for guess in (predicted, share @ response))
+    return NuisanceFit(name, "squared error", next(risks), next(risks), _members(models))
+
+
+def _classification(
+    name: str, classes: Ints, likelihood: Floats, weights: Floats, models: Sequence[Learner]
+) -> NuisanceFit:
+    share = weights / weights.sum()
+    prior = np.bincount(classes, share)
+    risk, null = (
+        -float(mass @ np.log(np.maximum(probability, SMALLEST_PROBABILITY)))
+        for mass, probability in ((share, likelihood), (prior, prior))
+    )
+    return NuisanceFit(name, "log loss", risk, null, _members(models))
+
+
+def _members(models: Sequence[Learner]) -> tuple[tuple[str, float, float, str], ...]:
+    members = []
+    for model in models:
+        while hasattr(model, "best_estimator_") or hasattr(model, "steps"):
+            model = model.best_estimator_ if hasattr(model, "best_estimator_") else model[-1]
+        if hasattr(model, "learner_names_"):
+            figures = zip(model.learner_names_, model.weights_, model.cv_risks_, strict=True)
+            members += [
+                (name, weight, risk, model.failures_.get(name, ""))
+                for name, weight, risk in figures
+            ]
+    return tuple(members)

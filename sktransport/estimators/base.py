@@ -1,0 +1,198 @@
+"""What every estimator has: ``fit``, and for those with an outcome model, ``predict``."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sktransport._typing import Data, Floats
+from sktransport.estimators.engine import FittedStudy
+from sktransport.estimators.settings import Rule, read_settings
+from sktransport.samples.sample import read_study
+from sktransport.samples.vectors import (
+    arm_position,
+    check_indexes,
+    read_labels,
+    read_outcome,
+    read_weights,
+)
+
+
+class CausalEstimator(BaseEstimator):
+    """Base class of all the estimators; a subclass picks a rule and a population."""
+
+    inference: str
+    _rule: ClassVar[Rule]
+    # Requested for the class, so that users of metadata routing need no set_fit_request.
+    __metadata_request__fit: ClassVar = {"treatment": True, "clusters": True, "sample_weight": True}
+
+    def fit(
+        self, X: Data, y: Data, treatment: Data = None, clusters: Data = None, **fit_params: Data
+    ) -> Self:
+        """Cross-fit the models that the study alone determines.
+
+        Parameters
+        ----------
+        X : frame, array or list of shape (n_rows, n_covariates)
+            Baseline covariates: numbers, booleans, text or categories, with gaps if need be.
+        y : array-like of shape (n_rows,)
+            The outcome, 0/1 if binary, and missing where it was not observed.
+        treatment : array-like of shape (n_rows,), optional
+            Each row's arm. Without it, the estimate is a mean.
+        clusters : array-like of shape (n_rows,), optional
+            Labels of the independent units, such as hospitals.
+        **fit_params
+            Only ``sample_weight``, the survey weights.
+
+        Returns
+        -------
+        self
+        """
+        if extra := sorted(set(fit_params) - {"sample_weight"}):
+            raise TypeError(
+                f"fit got {extra}, but takes only treatment, clusters and sample_weight. "
+                "The target is an argument of estimate."
+            )
+        vars(self).pop("_fitted", None)  # a failed refit must not leave the old answer behind
+        params = self.get_params(deep=False)
+        # A subclass with its own signature still has the options that it passed up.
+        params = {
+            name: value for name, value in vars(self).items() if not name.endswith("_")
+        } | params
+        settings = read_settings(type(self).__name__, self._rule, params)
+        study = read_study(
+            X, y, treatment, params["control"], fit_params.get("sample_weight"), clusters
+        )
+        self._fitted = FittedStudy.fit(study, settings)
+        validate_data(self, X, skip_check_array=True)
+        self.arms_ = study.arms
+        return self
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, those of the learners too.
+
+        Parameters
+        ----------
+        **params
+            Such as ``cv=10`` or ``outcome_learner__alpha=1.0``.
+
+        Returns
+        -------
+        self
+        """
+        for key in params:
+            owner, nested, _ = key.partition("__")
+            learner = params.get(owner, getattr(self, owner, self))
+            if nested and (learner is None or isinstance(learner, str)):
+                raise ValueError(
+                    f"Cannot set {key}: {owner} is {learner!r}, which has no parameters. Pass an "
+                    f"estimator instead; sktransport.learners.make_library({learner or 'auto'!r}, "
+                    "classifier=...) gives the one behind a library's name."
+                )
+        super().set_params(**params)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fitted_study(self) -> FittedStudy:
+        check_is_fitted(self)
+        return self._fitted
+
+    def _check_columns(self, X: Data) -> None:
+        """Count the columns of an array, which unlike a frame's can only be matched by position."""
+        named = self._fitted_study().study.covariates.encoding.library is not None
+        if (
+            not (named and nw.dependencies.is_into_dataframe(X))
+            and len(getattr(X, "shape", ())) == 2
+        ):
+            validate_data(self, X, skip_check_array=True, reset=False)
+
+    def _store(self, arguments: Mapping[str, Any]) -> None:
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+
+class OutcomeModelMixin(RegressorMixin, CausalEstimator):
+    """``predict`` and ``score`` for the estimators that have an outcome model."""
+
+    __metadata_request__predict: ClassVar = {"treatment": True}
+    __metadata_request__score: ClassVar = {"treatment": True, "sample_weight": True}
+
+    def predict(self, X: Data, treatment: Data = None) -> Floats:
+        """Predict the outcome. This says nothing about the estimate.
+
+        The prediction is the mean of all folds' outcome models, before any targeting. Gaps in
+        ``X`` are filled with the study's mean or most frequent level.
+
+        Parameters
+        ----------
+        X : frame, array or list of shape (n_rows, n_covariates)
+            Covariates.
+        treatment : label or array-like of shape (n_rows,), optional
+            The arm. Without it, the average over the arms as they were assigned.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        fitted = self._fitted_study()
+        self._check_columns(X)
+        check_indexes(X=X, treatment=treatment)
+        table = fitted.study.covariates.like(X, "X", refuse_new_levels=False)
+        if table.gaps and fitted.settings.n_imputations:
+            table = fitted.study.covariates.filled(table)
+
+        def average(role: str) -> Floats:
+            return np.asarray(
+                np.mean([fit.models[role].average(table) for fit in fitted.fits], axis=0)
+            )
+
+        predictions = average("outcome")
+        if treatment is None:
+            modelled = "propensity" in fitted.fits[0].models
+            shares = average("propensity") if modelled else fitted.fits[0].allocation
+            return np.asarray((predictions * shares).sum(axis=1))
+        if np.isscalar(treatment):
+            return predictions[:, arm_position(self.arms_, treatment)]
+        labels = read_labels(treatment, "treatment", len(table))
+        arms = np.array([arm_position(self.arms_, level) for level in labels.levels])[labels.codes]
+        return predictions[np.arange(len(table)), arms]
+
+    def score(self, X: Data, y: Data, treatment: Data = None, sample_weight: Data = None) -> float:
+        """Give the R² of :meth:`predict` on the observed outcomes.
+
+        It cannot see the other nuisance models; to tune those, use
+        :func:`sktransport.make_nuisance_scorer`.
+
+        Parameters
+        ----------
+        X, treatment
+            As in :meth:`predict`.
+        y : array-like of shape (n_rows,)
+            The outcome.
+        sample_weight : array-like of shape (n_rows,), optional
+            Survey weights.
+
+        Returns
+        -------
+        float
+        """
+        check_indexes(X=X, y=y, sample_weight=sample_weight)
+        predicted = self.predict(X, treatment)
+        outcome, weights = (
+            read_outcome(y, len(predicted)),
+            read_weights(sample_weight, len(predicted)),
+        )
+        rows = ~np.isnan(outcome)
+        weights = None if weights is None else weights[rows]
+        return float(r2_score(outcome[rows], predicted[rows], sample_weight=weights))

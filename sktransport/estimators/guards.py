@@ -1,0 +1,109 @@
+"""Refuse analyses whose models cannot answer the question."""
+
+import numpy as np
+
+from sktransport.estimators.reading import Case
+from sktransport.estimators.settings import ROLES, Settings
+from sktransport.nuisance.density_ratio import EntropyBalancing
+from sktransport.nuisance.study_models import StudyFit
+from sktransport.samples.sample import Study
+from sktransport.samples.table import Table
+
+
+def check_study(study: Study, settings: Settings) -> None:
+    """Refuse options that do not suit the study's arms."""
+    if settings.learners.effect is not None and len(study.arms) != 2:
+        raise ValueError(
+            f"effect_learner needs a treatment with two arms, but there are {len(study.arms)}. "
+            "Leave effect_learner out."
+        )
+
+
+def check_passthrough(table: Table, argument: str, settings: Settings, roles: set[str]) -> None:
+    """Refuse gaps that would be passed to a named library, none of which takes them."""
+    named = [
+        role
+        for role in ROLES
+        if role in roles and isinstance(getattr(settings.learners, role), str)
+    ]
+    if table.gaps and not settings.n_imputations and named:
+        raise ValueError(
+            f"Column {table.encoding.names[next(iter(table.gaps))]!r} of {argument} has missing "
+            f"values (NaN), and the library given as {named[0]}_learner cannot take them. Use "
+            "missing_covariates='impute', or learners of your own that accept gaps."
+        )
+
+
+def check_summary_options(settings: Settings, inference: str, given: dict[str, object]) -> None:
+    """Refuse what cannot be done from a published table."""
+    if settings.rule != "weighting":
+        raise ValueError(
+            f"{settings.estimator} needs the target's rows, to average its outcome model over. "
+            "For a TargetSummary, use TransportWeighting."
+        )
+    learner = settings.learners.density_ratio
+    changed = {
+        "density_ratio_learner": not (isinstance(learner, EntropyBalancing) or learner == "glm"),
+        "max_weight": settings.max_weight not in ("auto", None),
+        "normalize_weights": not settings.normalize_weights,
+        "inference": inference != "auto",
+    } | {name: value is not None for name, value in given.items()}
+    if names := [name for name, differs in changed.items() if differs]:
+        raise ValueError(
+            f"{names[0]} needs the target's rows. A TargetSummary is matched by entropy balancing, "
+            f"with a sandwich variance: leave {names[0]} at its default."
+        )
+
+
+def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
+    """Refuse a pooled regression that ignores the arm: its effect would be zero, without error."""
+    predictions = fit.held_out.predictions
+    regression = (
+        settings.rule in ("imputation", "weighted_regression") and settings.learners.effect is None
+    )
+    if (
+        not (regression and settings.learners.pooled and len(fit.study.arms) > 1)
+        or predictions is None
+    ):
+        return
+    if not np.ptp(predictions, axis=1).any():
+        raise ValueError(
+            "With arms='pooled', outcome_learner gave the same predictions under every arm. The arm "
+            "is the last column, named 'treatment' in a frame: make sure that the learner keeps "
+            "it, or use arms='separate'."
+        )
+
+
+def check_cells(case: Case, settings: Settings) -> None:
+    """Refuse an empty cell under the saturated library, where nothing identifies the mean."""
+    saturated = [role for role in ROLES if _is_saturated(getattr(settings.learners, role))]
+    if not saturated:
+        return
+    study, encoding = case.study, case.study.covariates.encoding
+    needed = np.vstack(
+        [
+            np.unique(sample.covariates.values[weights > 0], axis=0)
+            for sample, weights in case.population.parts(study)
+        ]
+    )
+    cells, cell = np.unique(
+        np.vstack([study.covariates.values, needed]), axis=0, return_inverse=True
+    )
+    for arm, seen in enumerate(study.seen.T):
+        # The density ratio alone needs the cell in the study, whatever the arm.
+        rows = (study.survey > 0) & (seen | (saturated == ["density_ratio"]))
+        empty = np.setdiff1d(cell[len(study) :], cell[: len(study)][rows])
+        if len(empty):
+            example = ", ".join(
+                f"{column.name}={column.levels[int(value)] if column.levels else format(value, 'g')}"
+                for column, value in zip(encoding.columns, cells[empty[0]], strict=True)
+            )
+            raise ValueError(
+                f"The 'saturated' library has {len(empty)} empty cell(s){case.where}: "
+                f"{study.describe_arm(arm)} has no observed outcome at {example}, so there is no "
+                "overlap there. Coarsen the covariates, or use a library that smooths, such as 'auto'."
+            )
+
+
+def _is_saturated(choice: object) -> bool:
+    return isinstance(choice, str) and choice == "saturated"

@@ -1,0 +1,199 @@
+"""Estimators of effects in the study's own population."""
+
+from typing import Any
+
+from sktransport._typing import Learner
+from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin
+from sktransport.estimators.docstrings import document_options
+from sktransport.inference.result import Result
+from sktransport.inference.subgroup_results import SubgroupResults
+from sktransport.samples.population import Population
+from sktransport.samples.subgroups import with_subgroups
+
+
+class ObservationalEstimator(CausalEstimator):
+    """Base class of the estimators whose population is the study, or one of its arms."""
+
+    def estimate(self, *, estimand: str = "ATE", by: Any = None) -> Result | SubgroupResults:
+        """Estimate each arm's mean outcome. The fitted model is not changed.
+
+        Parameters
+        ----------
+        estimand : {"ATE", "ATT", "ATC"}, default="ATE"
+            Average over everyone, over the treated or over the controls.
+        by : name, callable or array-like of shape (n_rows,), optional
+            Subgroups: a covariate, a function of the covariates that gives labels, or the rows'
+            labels, which the covariates must determine.
+
+        Returns
+        -------
+        Result or SubgroupResults
+            With ``by``, a result for each level.
+        """
+        fitted = self._fitted_study()
+        population = Population.within(fitted.study, estimand)
+        return fitted.estimate(with_subgroups(population, by, fitted.study, None))
+
+
+@document_options
+class TMLE(OutcomeModelMixin, ObservationalEstimator):
+    """Targeted maximum likelihood estimation, with cross-fitted super learning.
+
+    It is consistent if either the outcome model or the propensity model is right, and its arm
+    means stay within the outcome's range.
+
+    Examples
+    --------
+    >>> from sktransport.datasets import make_observational
+    >>> data = make_observational(5000, random_state=0)
+    >>> result = TMLE().fit(data.X, data.y, treatment=data.treatment).estimate(estimand="ATT")
+    >>> risk_ratio = result.ratio()
+    """
+
+    _rule = "targeted"
+
+    def __init__(
+        self,
+        outcome_learner: str | Learner = "auto",
+        propensity_learner: str | Learner = "auto",
+        cv: Any = 5,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        arms: str = "separate",
+        fluctuation: str = "weighted",
+        missingness_learner: str | Learner = "auto",
+        normalize_weights: bool = True,
+        max_weight: float | str | None = "auto",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@document_options
+class AIPW(OutcomeModelMixin, ObservationalEstimator):
+    """Augmented inverse probability weighting, with cross-fitted super learning.
+
+    It is consistent if either the outcome model or the propensity model is right.
+    """
+
+    _rule = "one_step"
+
+    def __init__(
+        self,
+        outcome_learner: str | Learner = "auto",
+        propensity_learner: str | Learner = "auto",
+        cv: Any = 5,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        arms: str = "separate",
+        missingness_learner: str | Learner = "auto",
+        normalize_weights: bool = True,
+        max_weight: float | str | None = "auto",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@document_options
+class GFormula(OutcomeModelMixin, ObservationalEstimator):
+    """The G-formula, or regression adjustment: the mean of an outcome model under each arm.
+
+    It is consistent only if that model is right.
+    """
+
+    _rule = "imputation"
+
+    def __init__(
+        self,
+        outcome_learner: str | Learner = "glm",
+        cv: Any = 1,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        arms: str = "separate",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@document_options
+class IPTW(ObservationalEstimator):
+    """Inverse probability of treatment weighting.
+
+    It is consistent only if the propensity model is right.
+    """
+
+    _rule = "weighting"
+
+    def __init__(
+        self,
+        propensity_learner: str | Learner = "glm",
+        cv: Any = 1,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        missingness_learner: str | Learner = "glm",
+        normalize_weights: bool = True,
+        max_weight: float | str | None = "auto",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@document_options
+class IPTWRA(OutcomeModelMixin, ObservationalEstimator):
+    """Regression adjustment, with the outcome model fitted under inverse probability weights.
+
+    With GLMs it is consistent if either model is right. The weights depend on the estimand, so
+    ``predict`` uses the unweighted outcome model.
+    """
+
+    _rule = "weighted_regression"
+
+    def __init__(
+        self,
+        outcome_learner: str | Learner = "glm",
+        propensity_learner: str | Learner = "glm",
+        cv: Any = 1,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        arms: str = "separate",
+        missingness_learner: str | Learner = "glm",
+        normalize_weights: bool = True,
+        max_weight: float | str | None = "auto",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())

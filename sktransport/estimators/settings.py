@@ -1,0 +1,142 @@
+"""An estimator's parameters, checked."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from sklearn.utils import check_random_state
+
+from sktransport._parallel import Workers
+from sktransport.inference.weights import MaxWeight
+from sktransport.nuisance.models import check_choice
+from sktransport.nuisance.study_models import Learners
+
+Rule = Literal["one_step", "targeted", "imputation", "weighting", "weighted_regression"]
+
+ROLES = ("outcome", "density_ratio", "propensity", "missingness", "effect")
+
+_CHOICES = {
+    "arms": ("separate", "pooled"),
+    "inference": ("auto", "influence", "bootstrap"),
+    "fluctuation": ("weighted", "covariate"),
+    "missing_covariates": ("impute", "passthrough"),
+    "normalize_weights": (True, False),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides an analysis, apart from the data."""
+
+    estimator: str
+    rule: Rule
+    learners: Learners
+    cv: Any
+    n_repeats: int | Literal["auto"]
+    normalize_weights: bool
+    max_weight: MaxWeight
+    fluctuation: str
+    inference: str
+    n_bootstrap: int
+    n_imputations: int
+    """0 passes gaps through to the learners."""
+    workers: Workers
+    seed: int
+    random_state: int | None
+
+    @property
+    def doubly_robust(self) -> bool:
+        """Whether the rule has an influence-function variance."""
+        return self.rule in ("one_step", "targeted")
+
+    def repeats(self, units: int) -> int:
+        """Give the number of splits for a study of this many independent units."""
+        if isinstance(self.cv, Integral) and self.cv == 1:
+            return 1
+        if self.n_repeats != "auto":
+            return self.n_repeats
+        if not isinstance(self.cv, Integral):
+            return 1
+        return next((repeats for most, repeats in _REPEATS if units <= most), 1)
+
+
+# The split matters less, and costs more, as the study grows.
+_REPEATS = ((500, 5), (2_000, 3), (10_000, 2))
+
+
+def read_settings(estimator: str, rule: Rule, params: dict[str, Any]) -> Settings:
+    """Check parameters; those that an estimator lacks take values that do nothing."""
+    for name, choices in _CHOICES.items():
+        if params.setdefault(name, choices[0]) not in choices:
+            raise ValueError(f"{name} must be one of {list(choices)}; got {params[name]!r}.")
+    cv, max_weight, random_state = params["cv"], params.get("max_weight"), params["random_state"]
+    if isinstance(cv, Real | str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        _check_count("cv", cv, 1, ", a splitter or a list of splits")
+    elif not hasattr(cv, "split"):
+        cv = list(cv)
+    if params["n_repeats"] != "auto":
+        _check_count("n_repeats", params["n_repeats"], 1, " or 'auto'")
+    _check_count("n_bootstrap", params["n_bootstrap"], 2)
+    _check_count("n_imputations", params["n_imputations"], 2)
+    if max_weight not in ("auto", None) and not (isinstance(max_weight, Real) and max_weight > 1):
+        raise ValueError(
+            f"max_weight must be 'auto', None or a number above 1; got {max_weight!r}. "
+            "For a propensity floor of 0.025, pass 40."
+        )
+    inference = params["inference"]
+    if rule not in ("one_step", "targeted"):
+        if inference == "influence":
+            raise ValueError(
+                f"inference='influence' holds only for doubly robust rules, and would misstate "
+                f"the error of {estimator}. Use inference='bootstrap'."
+            )
+        inference = "bootstrap"
+    seeded = isinstance(random_state, Integral)
+    return Settings(
+        estimator,
+        rule,
+        _read_learners(rule, params),
+        cv,
+        params["n_repeats"],
+        bool(params["normalize_weights"]),
+        max_weight,
+        params["fluctuation"],
+        inference,
+        params["n_bootstrap"],
+        params["n_imputations"] if params["missing_covariates"] == "impute" else 0,
+        Workers(params["n_jobs"], bool(params["verbose"])),
+        int(
+            random_state
+            if seeded and random_state >= 0
+            else check_random_state(random_state).randint(2**31)
+        ),
+        int(random_state) if seeded else None,
+    )
+
+
+def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
+    transport = "treatment_probability" in params
+    optional = ("effect", "propensity") if transport else ()
+    choices = {role: params[f"{role}_learner"] for role in ROLES if f"{role}_learner" in params}
+    for role, choice in choices.items():
+        if choice is not None or role not in optional:
+            check_choice(f"{role}_learner", choice)
+    if choices.get("propensity") is not None and params.get("treatment_probability") is not None:
+        raise ValueError(
+            "Give treatment_probability for a randomised study or propensity_learner for one "
+            "that was not, but not both."
+        )
+    if rule == "imputation" and choices.get("effect") is None:
+        choices.pop("missingness", None)
+    return Learners(
+        **choices,
+        pooled=params["arms"] == "pooled",
+        treatment_probability=params.get("treatment_probability"),
+    )
+
+
+def _check_count(name: str, value: Any, least: int, alternatives: str = "") -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(
+            f"{name} must be a whole number from {least} up{alternatives}; got {value!r}."
+        )

@@ -1,0 +1,212 @@
+"""Estimators that carry a study's result over to a target population."""
+
+from typing import Any
+
+from sktransport._typing import Data, Learner
+from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin
+from sktransport.estimators.docstrings import document_options
+from sktransport.estimators.guards import check_summary_options
+from sktransport.inference.result import Result
+from sktransport.inference.subgroup_results import SubgroupResults
+from sktransport.samples.population import Population
+from sktransport.samples.sample import read_target
+from sktransport.samples.subgroups import with_subgroups
+from sktransport.samples.summary import TargetSummary
+
+
+class TransportEstimator(CausalEstimator):
+    """Base class of the estimators whose population is a target."""
+
+    def estimate(
+        self,
+        X_target: Data,
+        *,
+        sample_weight: Data = None,
+        clusters: Data = None,
+        nested: bool = False,
+        by: Any = None,
+    ) -> Result | SubgroupResults:
+        """Estimate each arm's mean outcome in a target. The fitted model is not changed.
+
+        Parameters
+        ----------
+        X_target : frame, array, list or TargetSummary
+            The target's covariates. A frame's columns are matched by name, and extra ones are
+            ignored. Only :class:`TransportWeighting` takes a :class:`TargetSummary`.
+        sample_weight : array-like of shape (n_target,), optional
+            The target's survey weights.
+        clusters : array-like of shape (n_target,), optional
+            Labels of the target's independent units.
+        nested : bool, default=False
+            The study was drawn from a cohort, and the target rows are its non-participants:
+            estimate for the whole cohort. Survey weights must then be on one scale, and cluster
+            labels mean the same, in both samples.
+        by : name, callable or array-like of shape (n_target,), optional
+            Subgroups: a covariate, a function of the covariates that gives labels, or the
+            target's labels, which the covariates must determine.
+
+        Returns
+        -------
+        Result or SubgroupResults
+            With ``by``, a result for each level.
+        """
+        fitted = self._fitted_study()
+        if isinstance(X_target, TargetSummary):
+            given = {
+                "sample_weight": sample_weight,
+                "clusters": clusters,
+                "nested": nested or None,
+                "by": by,
+            }
+            check_summary_options(fitted.settings, self.inference, given)
+            return fitted.match(X_target)
+        self._check_columns(X_target)
+        target = read_target(X_target, fitted.study, sample_weight, clusters)
+        population = (
+            Population.nested(fitted.study, target) if nested else Population("target", target)
+        )
+        return fitted.estimate(with_subgroups(population, by, fitted.study, X_target))
+
+
+@document_options
+class TransportDR(OutcomeModelMixin, TransportEstimator):
+    """Transport by the doubly robust one-step rule, with cross-fitted super learning.
+
+    The target's mean of the outcome model, corrected by the study's weighted residuals. It is
+    consistent if either the outcome model or the density ratio is right.
+
+    Examples
+    --------
+    >>> from sktransport.datasets import make_transport
+    >>> data = make_transport(trial=True, random_state=0)
+    >>> result = TransportDR().fit(data.X, data.y, data.treatment).estimate(data.X_target)
+    >>> low, high = result.conf_int()
+    """
+
+    _rule = "one_step"
+
+    def __init__(
+        self,
+        outcome_learner: str | Learner = "auto",
+        density_ratio_learner: str | Learner = "auto",
+        cv: Any = 5,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        arms: str = "separate",
+        effect_learner: str | Learner | None = None,
+        treatment_probability: Any = None,
+        propensity_learner: str | Learner | None = None,
+        missingness_learner: str | Learner = "auto",
+        normalize_weights: bool = True,
+        max_weight: float | str | None = "auto",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@document_options
+class TransportTMLE(OutcomeModelMixin, TransportEstimator):
+    """Transport by targeted maximum likelihood, with cross-fitted super learning.
+
+    As robust as :class:`TransportDR`, and its arm means stay within the outcome's range.
+    """
+
+    _rule = "targeted"
+
+    def __init__(
+        self,
+        outcome_learner: str | Learner = "auto",
+        density_ratio_learner: str | Learner = "auto",
+        cv: Any = 5,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        arms: str = "separate",
+        fluctuation: str = "weighted",
+        treatment_probability: Any = None,
+        propensity_learner: str | Learner | None = None,
+        missingness_learner: str | Learner = "auto",
+        normalize_weights: bool = True,
+        max_weight: float | str | None = "auto",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@document_options
+class TransportImputation(OutcomeModelMixin, TransportEstimator):
+    """Transport by averaging an outcome model over the target.
+
+    It is consistent only if that model is right. The treatment and missingness models serve only
+    ``effect_learner``.
+    """
+
+    _rule = "imputation"
+
+    def __init__(
+        self,
+        outcome_learner: str | Learner = "glm",
+        cv: Any = 1,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        arms: str = "separate",
+        effect_learner: str | Learner | None = None,
+        treatment_probability: Any = None,
+        propensity_learner: str | Learner | None = None,
+        missingness_learner: str | Learner = "glm",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+
+@document_options
+class TransportWeighting(TransportEstimator):
+    """Transport by weighting the study to the target, or to a published table.
+
+    It is consistent only if the density ratio is right. Given a :class:`TargetSummary`, it is
+    matching-adjusted indirect comparison.
+    """
+
+    _rule = "weighting"
+
+    def __init__(
+        self,
+        density_ratio_learner: str | Learner = "glm",
+        cv: Any = 1,
+        *,
+        n_repeats: int | str = "auto",
+        control: Any = None,
+        treatment_probability: Any = None,
+        propensity_learner: str | Learner | None = None,
+        missingness_learner: str | Learner = "glm",
+        normalize_weights: bool = True,
+        max_weight: float | str | None = "auto",
+        inference: str = "auto",
+        n_bootstrap: int = 200,
+        missing_covariates: str = "impute",
+        n_imputations: int = 10,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())

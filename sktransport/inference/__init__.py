@@ -1,0 +1,1 @@
+"""From nuisance values to arm means, their variance and the result."""

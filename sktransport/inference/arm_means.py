@@ -1,0 +1,228 @@
+"""Each arm's mean outcome, and the contrasts between arms."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.inference.estimate import Estimate
+from sktransport.inference.joint import Joint
+from sktransport.inference.listing import Block, Listing, Printable
+from sktransport.samples.vectors import arm_position
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArmMeans(Printable):
+    """The arms' mean outcomes with their joint covariance.
+
+    ``estimate``, ``std_error``, ``p_value`` and ``conf_int`` are those of the mean if there is one
+    arm, and of the difference from the control arm if there are two.
+
+    Attributes
+    ----------
+    arms : tuple
+        The arms' labels, the control arm first; ``(None,)`` with no treatment.
+    binary : bool
+        Whether the outcome is 0/1.
+    """
+
+    arms: tuple[Any, ...]
+    binary: bool
+    _joint: Joint
+    _effect_only: bool
+
+    @property
+    def estimate(self) -> float:
+        """The mean (one arm) or the difference (two)."""
+        return self._headline.estimate
+
+    @property
+    def std_error(self) -> float:
+        """The standard error of ``estimate``."""
+        return self._headline.std_error
+
+    @property
+    def p_value(self) -> float:
+        """The two-sided p-value of ``estimate`` against zero."""
+        return self._headline.p_value
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        """Give the confidence interval of ``estimate``.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        low, high : float
+        """
+        return self._headline.conf_int(level)
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance of the arm means, in the order of ``arms``."""
+        self._need_means()
+        return self._joint.covariance
+
+    def mean(self, arm: Any = None) -> Estimate:
+        """Give an arm's mean outcome.
+
+        Parameters
+        ----------
+        arm : label, optional
+            Needed unless there is only one arm.
+
+        Returns
+        -------
+        Estimate
+        """
+        self._need_means()
+        if arm is None and len(self.arms) > 1:
+            raise ValueError(f"Say which arm's mean: mean(arm), with arm in {list(self.arms)}.")
+        return self._linear(np.eye(len(self.arms))[arm_position(self.arms, arm)])
+
+    def difference(self, arm: Any = None, reference: Any = None) -> Estimate:
+        """Give the mean of ``arm`` minus the mean of ``reference``.
+
+        Parameters
+        ----------
+        arm : label, optional
+            Needed if there are more than two arms.
+        reference : label, optional
+            The control arm by default.
+
+        Returns
+        -------
+        Estimate
+        """
+        return self._linear(self._contrast(arm, reference))
+
+    def ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
+        """Give the ratio of two means: the risk ratio, for a binary outcome.
+
+        Parameters
+        ----------
+        arm, reference : label, optional
+            As in :meth:`difference`.
+
+        Returns
+        -------
+        Estimate
+            On the log scale.
+        """
+        return self._on_log_scale("ratio", arm, reference, lambda mean: (mean, 1 / mean))
+
+    def odds_ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
+        """Give the marginal odds ratio of a binary outcome.
+
+        Parameters
+        ----------
+        arm, reference : label, optional
+            As in :meth:`difference`.
+
+        Returns
+        -------
+        Estimate
+            On the log scale.
+        """
+        if not self.binary:
+            raise ValueError("An odds ratio needs a binary (0/1) outcome. Use difference or ratio.")
+        return self._on_log_scale(
+            "odds ratio", arm, reference, lambda risk: (risk / (1 - risk), 1 / (risk * (1 - risk)))
+        )
+
+    def to_frame(self) -> Any:
+        """Give the table of estimates as a pandas DataFrame, with a row for each quantity."""
+        return self._table().to_frame().set_index("quantity")
+
+    @property
+    def _headline(self) -> Estimate:
+        if len(self.arms) > 2:
+            raise ValueError(
+                f"With {len(self.arms)} arms there is no single estimate. Use "
+                f"difference(arm, reference) or mean(arm), with arms in {list(self.arms)}."
+            )
+        return self._linear(self._main_contrast(None, None))
+
+    def _main_contrast(self, arm: Any, reference: Any) -> Floats:
+        """Give the mean of a single arm, and otherwise a difference, as coefficients."""
+        alone = len(self.arms) == 1 and arm is None and reference is None
+        return np.ones(1) if alone else self._contrast(arm, reference)
+
+    def _contrast(self, arm: Any, reference: Any) -> Floats:
+        if len(self.arms) == 1:
+            raise ValueError("There was no treatment, so there are no arms to compare. Use mean().")
+        if arm is None and len(self.arms) > 2:
+            raise ValueError(f"Say which arm to compare, one of {list(self.arms)}.")
+        second = 0 if reference is None else arm_position(self.arms, reference)
+        first = 1 - second if arm is None else arm_position(self.arms, arm)
+        if first == second:
+            raise ValueError(f"arm and reference are both {self.arms[first]!r}. Name two arms.")
+        identity = np.eye(len(self.arms))
+        return np.asarray(identity[first] - identity[second])
+
+    def _linear(self, coefficients: Floats) -> Estimate:
+        std_error, df = self._joint.spread(coefficients)
+        return Estimate(float(coefficients @ self._joint.means), std_error, df=df)
+
+    def _on_log_scale(
+        self, name: str, arm: Any, reference: Any, link: Callable[[Floats], tuple[Floats, Floats]]
+    ) -> Estimate:
+        """Use the delta method; ``link`` gives what is divided, and its logarithm's slope."""
+        self._need_means()
+        gradient = self._contrast(arm, reference)
+        used = gradient != 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            terms, slopes = link(self._joint.means[used])
+        if not ((terms > 0) & np.isfinite(terms)).all():
+            allowed = "positive" if name == "ratio" else "strictly between 0 and 1"
+            raise ValueError(
+                f"The {name} is undefined: the arm means {self._joint.means[used].tolist()} must "
+                f"be {allowed}. Use difference."
+            )
+        value = float(np.prod(terms ** gradient[used]))
+        gradient[used] *= slopes
+        std_error, df = self._joint.spread(gradient)
+        return Estimate(value, std_error, "log", df=df)
+
+    def _need_means(self) -> None:
+        if self._effect_only:
+            raise ValueError(
+                "With effect_learner only the difference is estimated. Leave effect_learner out "
+                "for arm means and ratios."
+            )
+
+    def _quantities(self) -> Iterator[tuple[str, Estimate]]:
+        """Give every estimate that is defined, with its name."""
+        if not self._effect_only:
+            for arm in self.arms:
+                yield "Mean" if arm is None else f"Mean ({arm})", self.mean(arm)
+        ratio = "Risk ratio" if self.binary else "Ratio"
+        measures = {"Difference": self.difference, ratio: self.ratio, "Odds ratio": self.odds_ratio}
+        for name, measure in measures.items():
+            for arm in self.arms[1:]:
+                with suppress(ValueError):
+                    yield f"{name} ({arm} vs {self.arms[0]})", measure(arm)
+
+    def _table(self) -> Listing:
+        return Listing.of({"quantity": name} | cells(value) for name, value in self._quantities())
+
+    def _blocks(self) -> list[Block]:
+        return [self._table()]
+
+
+def cells(estimate: Estimate) -> dict[str, float]:
+    """Give an estimate's cells in a table."""
+    low, high = estimate.conf_int()
+    return {
+        "estimate": estimate.estimate,
+        "std_error": estimate.std_error,
+        "ci_low": low,
+        "ci_high": high,
+        "p_value": estimate.p_value,
+    }

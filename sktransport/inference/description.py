@@ -1,0 +1,194 @@
+"""What was run, in words."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+_POPULATIONS = {
+    "target": "the target population",
+    "nested": "the study and the target together (a nested trial)",
+    "summary": "the population of a published summary",
+    "ATE": "the whole study population",
+    "ATT": "the treated (ATT)",
+    "ATC": "the controls (ATC)",
+}
+_RULES = {
+    "one_step": "the doubly robust one-step (augmented weighting) estimator",
+    "targeted": "targeted maximum likelihood estimation",
+    "imputation": "outcome regression (the G-formula)",
+    "weighting": "inverse probability weighting",
+    "weighted_regression": "inverse probability weighted regression adjustment",
+    "entropy_balancing": "matching-adjusted indirect comparison (entropy balancing)",
+}
+_INFERENCE = {
+    "influence": "the influence function",
+    "auto": "the influence function, raised to a model-based variance where that was larger",
+    "sandwich": "a leverage-corrected sandwich formula that counts the estimation of the weights "
+    "and the summary's sampling error",
+}
+
+
+@dataclass(frozen=True)
+class SampleCounts:
+    """The size and design of one sample."""
+
+    rows: int
+    clusters: int | None = None
+    weighted: bool = False
+    incomplete: int = 0
+    """Rows with a missing covariate."""
+
+    def __str__(self) -> str:
+        clusters = "" if self.clusters is None else f" in {self.clusters:,} clusters"
+        return f"{self.rows:,} rows{clusters}{', survey-weighted' if self.weighted else ''}"
+
+
+@dataclass(frozen=True)
+class Description:
+    """The facts of an analysis."""
+
+    estimator: str
+    rule: str
+    population: str
+    arms: tuple[Any, ...]
+    covariates: tuple[Any, ...]
+    study: SampleCounts
+    target: SampleCounts | None
+    missing_outcomes: int
+    learners: dict[str, str]
+    pooled: bool
+    n_folds: int
+    n_repeats: int
+    n_imputations: int
+    normalized: bool | None
+    """None where there are no weights."""
+    max_weight: Any
+    inference: str
+    n_bootstrap: int
+    fluctuation: str
+    random_state: int | None
+    unmatched: tuple[Any, ...] = ()
+    subgroup: str = ""
+
+    def matched_to(self, n: int, matched: Collection[Any]) -> Self:
+        """Describe instead the same study weighted to a published table of ``n`` people."""
+        return replace(
+            self,
+            rule="entropy_balancing",
+            population="summary",
+            covariates=tuple(name for name in self.covariates if name in matched),
+            unmatched=tuple(name for name in self.covariates if name not in matched),
+            target=SampleCounts(int(n)),
+            max_weight=None,
+            inference="sandwich",
+        )
+
+    @property
+    def title(self) -> str:
+        """One line that says what was estimated."""
+        what = "mean outcome" if len(self.arms) == 1 else "treatment effect"
+        ate = " (ATE)" if self.population == "ATE" and len(self.arms) > 1 else ""
+        subgroup = f", subgroup {self.subgroup}" if self.subgroup else ""
+        return f"{self.estimator}: {what} in {_POPULATIONS[self.population]}{ate}{subgroup}"
+
+    @property
+    def samples(self) -> list[str]:
+        """Lines that give the samples' sizes and their gaps."""
+        lines = [f"Study: {self.study}." + (f" Target: {self.target}." if self.target else "")]
+        if self.missing_outcomes:
+            lines.append(
+                f"Outcome missing for {self.missing_outcomes:,} of {self.study.rows:,} study rows "
+                f"({self.study.rows - self.missing_outcomes:,} observed); no row was dropped."
+            )
+        counts = {"study": self.study, "target": self.target}
+        if gaps := [
+            f"{c.incomplete:,} {name} rows" for name, c in counts.items() if c and c.incomplete
+        ]:
+            handling = (
+                f"handled by multiple imputation ({self.n_imputations} data sets, Rubin's rules)"
+                if self.n_imputations
+                else "passed to the learners as they were"
+            )
+            lines.append(f"Missing covariates in {' and '.join(gaps)} were {handling}.")
+        if self.unmatched:
+            lines.append(f"Not in the summary, so not adjusted for: {_join(self.unmatched)}.")
+        return lines
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What must hold for the estimate to mean what it says."""
+        points = []
+        if self.target and len(self.arms) == 1:
+            points.append("Given the covariates, the mean outcome is the same in study and target.")
+        elif self.target:
+            points.append("Given the covariates, the effect is the same in study and target.")
+            if "effect_learner" not in self.learners:
+                points[-1] += " Arm means and ratios need more: that each arm's mean is the same."
+        if self.target:
+            points.append("Everyone in the target has counterparts in the study (overlap).")
+        if len(self.arms) > 1 and self.target and "propensity_learner" not in self.learners:
+            points.append("Treatment was randomised, with the same allocation for everyone.")
+        elif len(self.arms) > 1:
+            points.append(
+                "No unmeasured confounding, and everyone could have been in any arm (overlap)."
+            )
+        if self.missing_outcomes:
+            points.append("Outcomes are missing at random, given the arm and the covariates.")
+        if self.n_imputations:
+            points.append("Covariates are missing at random, given the rest of their own sample.")
+        return [*points, self._model_assumption]
+
+    @property
+    def methods(self) -> str:
+        """A methods paragraph."""
+        fluctuation = f" with a {self.fluctuation} fluctuation" if self.rule == "targeted" else ""
+        what = "The mean outcome" if len(self.arms) == 1 else "Each arm's mean outcome"
+        sentences = [
+            f"{what} in {_POPULATIONS[self.population]} was estimated by {_RULES[self.rule]}"
+            f"{fluctuation}, adjusting for {_join(self.covariates)}.",
+            *self.samples,
+        ]
+        for argument, learner in self.learners.items():
+            role = argument.removesuffix("_learner").replace("_", " ")
+            by_arm = role == "outcome" and len(self.arms) > 1
+            arms = (", pooled over the arms," if self.pooled else ", fitted in each arm,") * by_arm
+            sentences.append(f"The {role} model{arms} was {learner}.")
+        if self.n_folds > 1 and self.learners:
+            repeats = (
+                f", repeated {self.n_repeats} times and averaged" if self.n_repeats > 1 else ""
+            )
+            sentences.append(f"Models were cross-fitted in {self.n_folds} folds{repeats}.")
+        elif self.learners:
+            sentences.append("There was no sample splitting.")
+        if self.normalized is not None:
+            bound = {
+                None: "unbounded",
+                "auto": "bounded at a level that grows with the sample",
+            }.get(self.max_weight, f"bounded at {self.max_weight}")
+            sentences.append(
+                f"Weights were {bound}, and {'' if self.normalized else 'not '}normalised."
+            )
+        source = _INFERENCE.get(self.inference, f"{self.n_bootstrap} bootstrap refits")
+        units = ", with clusters as the independent units" if self.clustered else ""
+        return " ".join([*sentences, f"Standard errors came from {source}{units}."])
+
+    @property
+    def clustered(self) -> bool:
+        """Whether either sample has clusters."""
+        return any(sample and sample.clusters for sample in (self.study, self.target))
+
+    @property
+    def _model_assumption(self) -> str:
+        if self.rule == "imputation":
+            return f"The {'effect' if 'effect_learner' in self.learners else 'outcome'} model is right."
+        if self.rule == "entropy_balancing":
+            return (
+                "The matched figures capture every difference between the populations that matters."
+            )
+        if self.rule == "weighting":
+            return "The models behind the weights are right."
+        return "The outcome model or the weights are right; the interval is surest when both are."
+
+
+def _join(names: tuple[Any, ...]) -> str:
+    return ", ".join(map(str, names))

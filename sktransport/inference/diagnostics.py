@@ -1,0 +1,254 @@
+"""Evidence on whether to believe an estimate."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.inference.description import Description
+from sktransport.inference.listing import Block, Listing, Printable, format_number
+from sktransport.inference.profile import Profile, standardized_difference
+from sktransport.inference.record import Record
+from sktransport.inference.weights import effective_size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics(Printable):
+    """Overlap, balance and the fit of the nuisance models; ``result.diagnostics``.
+
+    Values by arm are dictionaries keyed by the arm's label (None with no treatment). Those that
+    describe weights are empty for an estimator that uses none.
+    """
+
+    _record: Record
+    _description: Description
+
+    @property
+    def effective_sample_size(self) -> dict[Any, float]:
+        """Kish's effective number of rows in each arm, counting survey weights."""
+        return self._by_arm(effective_size(self._weights))
+
+    @property
+    def largest_weight(self) -> dict[Any, float]:
+        """Each arm's largest weight, as a multiple of the arm's mean weight."""
+        return {arm: float(weights.max()) for arm, weights in self.relative_weights.items()}
+
+    @property
+    def relative_weights(self) -> dict[Any, Floats]:
+        """The weights of each arm's observed rows, survey weights included, with mean one."""
+        if self._record.rows.weights is None:
+            return {}
+        study = self._record.study
+        columns = zip(study.arms, self._weights.T, study.seen.T, strict=True)
+        return {arm: weights[seen] / weights[seen].mean() for arm, weights, seen in columns}
+
+    @property
+    def n_bounded(self) -> dict[Any, int]:
+        """How many of each arm's weights were cut to ``max_weight``, on average over repeats."""
+        bounded = self._record.bounded
+        return {} if bounded is None else {a: round(n) for a, n in self._by_arm(bounded).items()}
+
+    @property
+    def outside_support(self) -> float:
+        """The share of the population beyond the study's support, in the worst arm.
+
+        The larger of two shares: beyond the range of any one covariate, and needing a larger
+        weight than any study row has.
+        """
+        return float(self._record.outside.max())
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """What the overlap warning said; empty if there was none."""
+        return self._record.concerns
+
+    @property
+    def repeat_estimates(self) -> Floats:
+        """The mean (one arm) or each difference from the control: a row for each repeat."""
+        means = self._record.repeats
+        if means is None:
+            return np.empty((0, max(1, len(self._record.study.arms) - 1)))
+        return means.copy() if means.shape[1] == 1 else means[:, 1:] - means[:, :1]
+
+    @property
+    def repeat_sd(self) -> float:
+        """The SD of the estimate over repeats (the largest, with many arms); NaN for one repeat."""
+        estimates = self.repeat_estimates
+        return float(estimates.std(axis=0, ddof=1).max()) if len(estimates) > 1 else np.nan
+
+    @property
+    def weights(self) -> Listing:
+        """Rows, effective sample size, weights and support, by arm."""
+        study = self._record.study
+        columns: dict[str, dict[Any, Any]] = {
+            "rows": self._by_arm(study.seen.sum(axis=0)),
+            "effective_size": self.effective_sample_size,
+            "largest_weight": self.largest_weight,
+            "bounded": self.n_bounded,
+            "outside_support": self._by_arm(self._record.outside),
+        }
+        return Listing.of(
+            {"arm": "all" if arm is None else str(arm)}
+            | {name: values[arm] for name, values in columns.items() if values}
+            for arm in study.arms
+        )
+
+    @property
+    def propensity(self) -> Listing:
+        """The distribution of each non-control arm's modelled probability."""
+        study, propensity = self._record.study, self._record.rows.propensity
+        if propensity is None or "propensity_learner" not in self._description.learners:
+            return Listing.of([])
+        rows = []
+        for arm, values in zip(study.arms[1:], propensity.T[1:], strict=True):
+            mean, variance = (
+                np.average(values, weights=study.survey),
+                np.cov(values, aweights=study.survey),
+            )
+            rows.append(
+                {
+                    "arm": str(arm),
+                    "mean": mean,
+                    "sd": np.sqrt(variance),
+                    "min": values.min(),
+                    "max": values.max(),
+                }
+            )
+        return Listing.of(rows)
+
+    @property
+    def scores(self) -> dict[str, tuple[Floats, Floats]]:
+        """What overlap is judged on, with survey weights, for each group of rows.
+
+        The density ratio in the study and the target, or else the last arm's propensity by arm.
+        """
+        study, propensity = self._record.study, self._record.rows.propensity
+        if self._record.ratios or propensity is None or not len(self.propensity):
+            return dict(self._record.ratios)
+        members = ((str(label), study.arm == arm) for arm, label in enumerate(study.arms))
+        return {label: (propensity[rows, -1], study.survey[rows]) for label, rows in members}
+
+    @cached_property
+    def balance(self) -> Listing:
+        """Standardised mean differences and variance ratios, before and after weighting.
+
+        The study against the target, or each arm against the control. Both differences are in
+        units of the pooled standard deviation before weighting.
+        """
+        profile, rows = self._record.profile, []
+        for comparison, before, after in self._comparisons():
+            pooled = np.where(np.isnan(before[3]), before[1], (before[1] + before[3]) / 2)
+            columns = {}
+            for when, (means, variances, reference, reference_variances) in (
+                ("before", before),
+                ("after", after),
+            ):
+                columns[f"smd_{when}"] = standardized_difference(means, reference, pooled)
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    columns[f"variance_ratio_{when}"] = variances / reference_variances
+            rows += [
+                {"covariate": label, "comparison": comparison}
+                | {name: columns[name][j] for name in sorted(columns, key=lambda name: name[0])}
+                for j, label in enumerate(profile.labels)
+            ]
+        return Listing.of(rows)
+
+    @property
+    def nuisances(self) -> Listing:
+        """Each nuisance model's risk, and the share of a constant's risk that it removes.
+
+        The risk is on held-out rows, unless there was no sample splitting.
+        """
+        repeats = defaultdict(list)
+        for fit in self._record.fits:
+            repeats[fit.name, fit.loss].append((fit.risk, fit.null_risk))
+        risks = {key: np.mean(pairs, axis=0) for key, pairs in repeats.items()}
+        rows = "held out" if self._description.n_folds > 1 else "in sample"
+        return Listing.of(
+            {
+                "model": name,
+                "loss": loss,
+                "rows": rows,
+                "risk": risk,
+                "explained": 1 - risk / null if null else np.nan,
+            }
+            for (name, loss), (risk, null) in risks.items()
+        )
+
+    @property
+    def learners(self) -> Listing:
+        """Each super learner's members: mean weight and risk over folds, and any failure."""
+        folds = defaultdict(list)
+        for fit in self._record.fits:
+            for name, *figures in fit.members:
+                folds[fit.name, name].append(figures)
+        rows = []
+        for (model, learner), figures in folds.items():
+            weights, risks, failures = zip(*figures, strict=True)
+            finite = [risk for risk in risks if np.isfinite(risk)]
+            rows.append(
+                {
+                    "model": model,
+                    "learner": learner,
+                    "weight": np.mean(weights),
+                    "cv_risk": np.mean(finite) if finite else np.nan,
+                    "failure": next(filter(None, failures), ""),
+                }
+            )
+        return Listing.of(rows)
+
+    @property
+    def _weights(self) -> Floats:
+        study, weights = self._record.study, self._record.rows.weights
+        return study.survey[:, None] * (study.seen if weights is None else weights)
+
+    def _by_arm(self, values: Floats) -> dict[Any, Any]:
+        return dict(zip(self._record.study.arms, values.tolist(), strict=True))
+
+    def _comparisons(self) -> Iterator[tuple[str, tuple[Floats, ...], tuple[Floats, ...]]]:
+        """Give the means and variances of a group and of its reference, before and after."""
+        study, profile = self._record.study, self._record.profile
+        unknown = np.full(len(profile.means), np.nan)
+
+        def moments(weights: Floats, after: bool = False) -> tuple[Floats, Floats]:
+            if after and self._record.rows.weights is None:
+                return unknown, unknown
+            return profile.moments_of(study.covariates, weights)
+
+        if isinstance(self._record.population, Profile) or len(study.arms) == 1:
+            goal = profile.means, profile.variances
+            # Each arm counts by its size, so that weights of one change nothing.
+            pooled = self._weights @ (study.survey @ study.seen / self._weights.sum(axis=0))
+            before = moments(study.survey * study.observed)
+            name = (
+                "study vs target"
+                if isinstance(self._record.population, Profile)
+                else "observed vs all"
+            )
+            yield name, before + goal, moments(pooled, after=True) + goal
+            return
+        raw = [moments(study.survey * (study.arm == arm)) for arm in range(len(study.arms))]
+        weighted = [moments(weights, after=True) for weights in self._weights.T]
+        for arm, label in enumerate(study.arms[1:], 1):
+            yield f"{label} vs {study.arms[0]}", raw[arm] + raw[0], weighted[arm] + weighted[0]
+
+    def _blocks(self) -> list[Block]:
+        tables = {
+            "Weights and support": self.weights,
+            "Propensity": self.propensity,
+            "Balance": self.balance,
+            "Nuisance models": self.nuisances,
+            "Super learner members": self.learners,
+        }
+        blocks: list[Block] = [f"Poor overlap: {concern}." for concern in self.concerns]
+        for title, table in tables.items():
+            blocks += [title, table] if len(table) else []
+        if (repeats := len(self.repeat_estimates)) > 1:
+            blocks.append(
+                f"SD of the estimate over {repeats} repeats: {format_number(self.repeat_sd)}"
+            )
+        return blocks

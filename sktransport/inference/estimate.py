@@ -1,0 +1,159 @@
+"""One number with its standard error."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+from scipy.special import ndtri, stdtr, stdtrit
+
+from sktransport.inference.listing import format_interval, format_number, format_p
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate with its standard error: one of ours, or a published figure.
+
+    Parameters
+    ----------
+    estimate : float
+        The value; for a ratio, the ratio itself and not its logarithm.
+    std_error : float
+        Its standard error; for a ratio, that of the logarithm.
+    scale : {"identity", "log"}, default="identity"
+        Where the estimate is normal: ``"log"`` for ratios and odds ratios.
+    df : float, default=inf
+        Degrees of freedom of the t quantile; infinite for the normal one.
+
+    Examples
+    --------
+    >>> Estimate(0.80, 0.10, scale="log")
+    0.8000 (95% CI 0.6576 to 0.9732; SE of log 0.1000; p = 0.026)
+    """
+
+    estimate: float
+    std_error: float
+    scale: Literal["identity", "log"] = "identity"
+    df: float = field(default=math.inf, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.scale not in ("identity", "log"):
+            raise ValueError(f"scale must be 'identity' or 'log'; got {self.scale!r}.")
+        if not (math.isfinite(self.estimate) and 0 <= self.std_error < math.inf):
+            raise ValueError(
+                "estimate must be finite, and std_error finite and not negative; "
+                f"got {self.estimate} and {self.std_error}."
+            )
+        if self.scale == "log" and self.estimate <= 0:
+            raise ValueError(
+                f"With scale='log', estimate is the ratio itself and must be positive; got "
+                f"{self.estimate}. If that is a logarithm, exponentiate it."
+            )
+
+    @classmethod
+    def from_interval(
+        cls,
+        estimate: float,
+        low: float,
+        high: float,
+        scale: Literal["identity", "log"] = "identity",
+        level: float = 0.95,
+    ) -> Self:
+        """Make an estimate from a published normal confidence interval.
+
+        Parameters
+        ----------
+        estimate, low, high : float
+            The value and its limits, as printed.
+        scale : {"identity", "log"}, default="identity"
+            ``"log"`` for ratios and odds ratios.
+        level : float, default=0.95
+            The interval's level.
+
+        Returns
+        -------
+        Estimate
+        """
+        if not low <= estimate <= high or (scale == "log" and low <= 0):
+            raise ValueError(
+                f"({low}, {high}) is not an interval for {estimate} on the {scale} scale."
+            )
+        width = math.log(high / low) if scale == "log" else high - low
+        return cls(estimate, width / (2 * quantile(level, math.inf)), scale)
+
+    @property
+    def p_value(self) -> float:
+        """The two-sided p-value against zero, or against one for a ratio."""
+        if self.std_error == 0:
+            return float(self._centre == 0)
+        return float(2 * stdtr(self.df, -abs(self._centre) / self.std_error))
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        """Give the confidence interval.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        low, high : float
+        """
+        half = quantile(level, self.df) * self.std_error
+        return self._natural(self._centre - half), self._natural(self._centre + half)
+
+    def versus(self, other: "Estimate") -> "Estimate":
+        """Compare with an independent estimate, counting the uncertainty of both.
+
+        An anchored indirect comparison sets two effects against a common comparator side by side;
+        an unanchored one, two arm means.
+
+        Parameters
+        ----------
+        other : Estimate
+            The figure to subtract, or for ratios to divide by.
+
+        Returns
+        -------
+        Estimate
+        """
+        if not isinstance(other, Estimate) or other.scale != self.scale:
+            raise ValueError(f"versus needs an Estimate with scale={self.scale!r}; got {other!r}.")
+        std_error = math.hypot(self.std_error, other.std_error)
+        inverse = sum((e.std_error / std_error) ** 4 / e.df for e in (self, other) if e.std_error)
+        df = 1 / inverse if inverse else math.inf
+        return Estimate(self._natural(self._centre - other._centre), std_error, self.scale, df=df)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the figures as plain numbers, with the 95% interval."""
+        return {
+            "estimate": self.estimate,
+            "std_error": self.std_error,
+            "conf_int": list(self.conf_int()),
+            "p_value": self.p_value,
+            "scale": self.scale,
+        }
+
+    @property
+    def _centre(self) -> float:
+        return math.log(self.estimate) if self.scale == "log" else self.estimate
+
+    def _natural(self, value: float) -> float:
+        if self.scale == "identity":
+            return value
+        return math.exp(value) if value < 700 else math.inf
+
+    def __repr__(self) -> str:
+        error = "SE of log" if self.scale == "log" else "SE"
+        p = format_p(self.p_value)
+        return (
+            f"{format_number(self.estimate)} (95% CI {format_interval(self.conf_int())}; "
+            f"{error} {format_number(self.std_error)}; p {'< ' + p[1:] if '<' in p else '= ' + p})"
+        )
+
+
+def quantile(level: float, df: float) -> float:
+    """Give the multiplier of the standard error for a two-sided interval."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
+    return float(ndtri((1 + level) / 2) if math.isinf(df) else stdtrit(df, (1 + level) / 2))

@@ -1,0 +1,168 @@
+"""Small tables that print as text and as HTML, and need no data frame library."""
+
+import math
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+from sktransport._extras import require
+
+_WIDTH = 96
+
+
+def format_number(value: float) -> str:
+    """Write four significant digits, and all the digits of a large number."""
+    if math.isnan(value):
+        return "-"
+    if value == 0 or not 1e-5 <= abs(value) < 1e12:
+        return f"{value + 0:.4g}"
+    return f"{value:.{max(0, 3 - math.floor(math.log10(abs(value))))}f}"
+
+
+def format_p(value: float) -> str:
+    """Write a p-value."""
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def format_interval(limits: tuple[float, float]) -> str:
+    """Write an interval."""
+    return " to ".join(map(format_number, limits))
+
+
+def _format_fixed(value: float) -> str:
+    return "-" if math.isnan(value) else f"{round(value, 3) + 0:.3f}"
+
+
+def _format_any(value: Any) -> str:
+    return format_number(value) if isinstance(value, float) else " ".join(str(value).splitlines())
+
+
+# A column's heading and format, where its key with spaces and four significant digits will not do.
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "std_error": ("Std. error", format_number),
+    "ci_low": ("95% CI low", format_number),
+    "ci_high": ("95% CI high", format_number),
+    "p_value": ("p-value", format_p),
+    "smd_before": ("SMD before", _format_fixed),
+    "smd_after": ("SMD after", _format_fixed),
+    "variance_ratio_before": ("Var. ratio before", _format_fixed),
+    "variance_ratio_after": ("Var. ratio after", _format_fixed),
+    "weight": ("Weight", _format_fixed),
+    "outside_support": (
+        "Outside support",
+        lambda share: "-" if math.isnan(share) else f"{share:.1%}",
+    ),
+    "cv_risk": ("CV risk", format_number),
+    "sd": ("SD", format_number),
+    "c_y": ("c_y", _format_fixed),
+    "c_d": ("c_d", _format_fixed),
+}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table. ``table["name"]`` is a column, and iterating gives each row as a dictionary.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        The columns' names.
+    rows : tuple of tuple
+        The cells.
+    """
+
+    columns: tuple[str, ...]
+    rows: tuple[tuple[Any, ...], ...]
+
+    @classmethod
+    def of(cls, records: Iterable[Mapping[str, Any]]) -> "Listing":
+        """Make a table from rows that are dictionaries with the same keys."""
+        rows = list(records)
+        plain = (tuple(v.item() if hasattr(v, "item") else v for v in row.values()) for row in rows)
+        return cls(tuple(rows[0]) if rows else (), tuple(plain))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.columns, row, strict=True)) for row in self.rows)
+
+    def __getitem__(self, column: str) -> list[Any]:
+        return [row[column] for row in self]
+
+    def to_frame(self) -> Any:
+        """Give the table as a pandas DataFrame."""
+        return require("pandas", "pandas").DataFrame(list(self.rows), columns=list(self.columns))
+
+    def _cells(self) -> tuple[list[list[str]], list[bool]]:
+        styles = [
+            _COLUMNS.get(c, (c.replace("_", " ").capitalize(), _format_any)) for c in self.columns
+        ]
+        body = [[style[1](v) for style, v in zip(styles, row, strict=True)] for row in self.rows]
+        textual = [any(isinstance(v, str) for v in self[column]) for column in self.columns]
+        return [[style[0] for style in styles], *body], textual
+
+    def __repr__(self) -> str:
+        cells, textual = self._cells()
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        return "\n".join(
+            "  ".join(
+                cell.ljust(width) if left else cell.rjust(width)
+                for cell, width, left in zip(row, widths, textual, strict=True)
+            ).rstrip()
+            for row in cells
+        )
+
+    def _repr_html_(self) -> str:
+        cells, textual = self._cells()
+
+        def line(row: list[str], tag: str) -> str:
+            aligned = zip(row, ("left" if left else "right" for left in textual), strict=True)
+            inner = (f'<{tag} style="text-align:{side}">{escape(v)}</{tag}>' for v, side in aligned)
+            return f"<tr>{''.join(inner)}</tr>"
+
+        body = "".join(line(row, "td") for row in cells[1:])
+        return f"<table><thead>{line(cells[0], 'th')}</thead><tbody>{body}</tbody></table>"
+
+
+Block = str | Listing | Sequence[str]
+"""A paragraph, a table or a list of points."""
+
+
+class Printable:
+    """Prints its blocks as text, and in a notebook as HTML."""
+
+    def _blocks(self) -> list[Block]:
+        raise NotImplementedError
+
+    def summary(self) -> str:
+        """Give the text that ``print`` shows."""
+        return "\n".join(map(_as_text, self._blocks())).replace("\n\n\n", "\n\n").strip()
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        # The classes tell MathJax that a dollar sign in a label is not mathematics.
+        body = "".join(map(_as_html, self._blocks()))
+        return f'<div class="sktransport tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def _as_text(block: Block) -> str:
+    if isinstance(block, Listing):
+        return f"\n{block!r}\n"
+    if isinstance(block, str):
+        return textwrap.fill(block, _WIDTH, subsequent_indent="  ")
+    return "\n".join(
+        textwrap.fill(v, _WIDTH, initial_indent="- ", subsequent_indent="  ") for v in block
+    )
+
+
+def _as_html(block: Block) -> str:
+    if isinstance(block, Listing):
+        return block._repr_html_()
+    if isinstance(block, str):
+        return f"<p>{escape(block)}</p>"
+    return f"<ul>{''.join(f'<li>{escape(point)}</li>' for point in block)}</ul>"

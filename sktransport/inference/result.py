@@ -1,0 +1,184 @@
+"""The result of an analysis."""
+
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sktransport.inference.arm_means import ArmMeans
+from sktransport.inference.description import Description
+from sktransport.inference.diagnostics import Diagnostics
+from sktransport.inference.joint import Joint
+from sktransport.inference.listing import Block, format_number
+from sktransport.inference.record import Record, RowValues
+from sktransport.inference.sensitivity import BiasScale, Sensitivity, benchmark_strengths
+from sktransport.inference.variance import Contributions, sandwich
+from sktransport.inference.working_models import WorkingModels
+
+_DEFAULT_BENCHMARKS = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(ArmMeans):
+    """Arm means and contrasts in one population, with the evidence for them.
+
+    ``estimate``, ``std_error``, ``p_value`` and ``conf_int`` are those of the mean (one arm) or of
+    the difference from the control arm (two). ``print(result)`` gives the table for a paper.
+
+    A result is immutable and holds no learners. It does hold the study's rows.
+
+    Attributes
+    ----------
+    arms : tuple
+        The arms' labels, the control arm first; ``(None,)`` with no treatment.
+    binary : bool
+        Whether the outcome is 0/1.
+    """
+
+    _record: Record
+    _description: Description
+
+    @cached_property
+    def unadjusted(self) -> ArmMeans:
+        """The study's own observed means and contrasts, with its survey weights and clusters."""
+        study = self._record.study
+        shares = study.survey[:, None] * study.seen
+        shares /= shares.sum(axis=0)
+        outcome = np.nan_to_num(study.outcome)
+        means = outcome @ shares
+        rows = Contributions(shares * (outcome[:, None] - means), study.clusters, study.arm_units)
+        return ArmMeans(self.arms, self.binary, Joint(means, (sandwich([rows], True),)), False)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        """Overlap, balance and the fit of the nuisance models."""
+        return Diagnostics(self._record, self._description)
+
+    @property
+    def rows(self) -> RowValues:
+        """Each study row's propensity, weight, predictions and influence value."""
+        return self._record.rows
+
+    @property
+    def title(self) -> str:
+        """What was estimated, in one line."""
+        return self._description.title
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What must hold for the estimate to mean what it says."""
+        return self._description.assumptions
+
+    @property
+    def methods(self) -> str:
+        """A paragraph that describes what was run."""
+        return self._description.methods
+
+    def sensitivity(
+        self,
+        c_y: float = 0.03,
+        c_d: float = 0.03,
+        *,
+        rho: float = 1.0,
+        benchmark: Any = None,
+        arm: Any = None,
+        reference: Any = None,
+        null: float = 0.0,
+        level: float = 0.95,
+    ) -> Sensitivity:
+        """Ask how far an unmeasured confounder or effect modifier could move the estimate.
+
+        Parameters
+        ----------
+        c_y : float, default=0.03
+            The share of the outcome's residual variance that the omitted variable explains.
+        c_d : float, default=0.03
+            The share of the true weights' second moment that is due to it.
+        rho : float, default=1.0
+            The correlation between its two effects; 1 is the worst case.
+        benchmark : name or list, optional
+            Covariates to measure an omitted variable against; a list within the list is taken
+            together. By default the three that matter most.
+        arm, reference : label, optional
+            The difference to examine, as in :meth:`difference`.
+        null : float, default=0.0
+            The value that would change the conclusion.
+        level : float, default=0.95
+            The level of the two-sided intervals.
+
+        Returns
+        -------
+        Sensitivity
+            Prints as a summary.
+        """
+        contrast = self._main_contrast(arm, reference)
+        models = WorkingModels(self._record)
+        if benchmark is None:
+            benchmark = models.strongest(_DEFAULT_BENCHMARKS)
+        benchmarks = benchmark if isinstance(benchmark, list | tuple) else [benchmark]
+        first, second = self.arms[contrast.argmax()], self.arms[contrast.argmin()]
+        risk_ratio = None
+        if self.binary:
+            with suppress(ValueError):
+                risk_ratio = self.ratio(first, second)
+        return Sensitivity(
+            "Mean" if len(self.arms) == 1 else f"Difference ({first} vs {second})",
+            self._linear(contrast),
+            *(c_y, c_d, rho, null, level),
+            BiasScale.of(self._record.exposure or models.exposure(), contrast),
+            risk_ratio,
+            benchmark_strengths(models, benchmarks, contrast),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the result as plain values that ``json.dumps`` accepts, with no row-level data.
+
+        ``estimate``, ``std_error``, ``conf_int`` and ``p_value`` are at the top level; they are
+        None with more than two arms. ``quantities`` has every row of the printed table.
+        """
+        description, diagnostics = self._description, self.diagnostics
+        headline = dict.fromkeys(("estimate", "std_error", "conf_int", "p_value", "scale"))
+        return {
+            **(self._headline.to_dict() if len(self.arms) <= 2 else headline),
+            "estimator": description.estimator,
+            "population": description.population,
+            "arms": [plain_label(arm) for arm in self.arms],
+            "quantities": {name: value.to_dict() for name, value in self._quantities()},
+            "unadjusted": {name: value.to_dict() for name, value in self.unadjusted._quantities()},
+            "study": asdict(description.study) | {"missing_outcomes": description.missing_outcomes},
+            "target": None if description.target is None else asdict(description.target),
+            "effective_sample_size": list(diagnostics.effective_sample_size.values()),
+            "overlap_concerns": list(diagnostics.concerns),
+            "assumptions": self.assumptions,
+            "methods": self.methods,
+            "random_state": description.random_state,
+        }
+
+    def _blocks(self) -> list[Block]:
+        unadjusted = [
+            f"Unadjusted {name[0].lower()}{name[1:]}: {value}"
+            for name, value in self.unadjusted._quantities()
+            if name == "Mean" or name.startswith("Difference")
+        ]
+        sizes = ", ".join(
+            f"{format_number(row['effective_size'])} of {row['rows']:,}"
+            + (f" (arm {row['arm']})" if len(self.arms) > 1 else "")
+            for row in self.diagnostics.weights
+        )
+        return [
+            self.title,
+            *self._description.samples,
+            self._table(),
+            *unadjusted,
+            f"Effective sample size: {sizes}",
+            *(f"Poor overlap: {concern}." for concern in self.diagnostics.concerns),
+            "Assumptions:",
+            self.assumptions,
+        ]
+
+
+def plain_label(label: Any) -> Any:
+    """Give a label as a value that JSON can hold."""
+    return label if label is None or isinstance(label, str | int | float) else str(label)

@@ -1,0 +1,1 @@
+"""Cross-fit the outcome, treatment, missingness and density-ratio models."""

@@ -1,0 +1,170 @@
+"""The nuisances that the study alone determines: outcome, treatment, missingness and effect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sktransport._parallel import Workers
+from sktransport._typing import Floats, Ints
+from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
+from sktransport.nuisance.folds import Folds
+from sktransport.nuisance.models import Model
+from sktransport.samples.sample import Study
+from sktransport.samples.table import Table
+
+SMALLEST_PROBABILITY = 1e-12
+
+
+@dataclass(frozen=True)
+class Learners:
+    """The user's choice for each nuisance; None where the estimator has no such model."""
+
+    outcome: Any = None
+    density_ratio: Any = None
+    propensity: Any = None
+    missingness: Any = None
+    effect: Any = None
+    pooled: bool = False
+    treatment_probability: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisances:
+    """The study's models read on some rows, with a column for each arm."""
+
+    predictions: Floats | None
+    propensity: Floats
+    observation: Floats | None
+    effect: Floats | None
+
+    @cached_property
+    def chance(self) -> Floats:
+        """The probability that a row shows each arm's outcome."""
+        both = self.propensity if self.observation is None else self.propensity * self.observation
+        return np.maximum(both, SMALLEST_PROBABILITY)
+
+
+@dataclass(frozen=True, eq=False)
+class StudyFit:
+    """The study's models on one split of one completed study."""
+
+    study: Study
+    folds: Folds
+    seed: int
+    allocation: Floats
+    models: Mapping[str, CrossFit]
+
+    def __sizeof__(self) -> int:
+        return self.study.__sizeof__()
+
+    def at(self, table: Table, label: Ints) -> Nuisances:
+        """Read each row from the fits of its fold."""
+        read = {role: model.predict(table, label) for role, model in self.models.items()}
+        constant = np.broadcast_to(self.allocation, (len(table), len(self.allocation)))
+        return Nuisances(
+            read.get("outcome"),
+            read.get("propensity", constant),
+            read.get("missingness"),
+            read.get("effect"),
+        )
+
+    @cached_property
+    def held_out(self) -> Nuisances:
+        """The cross-fitted values on the study's own rows."""
+        return self.at(self.study.covariates, self.folds.label)
+
+    def pseudo_effects(self, values: Nuisances) -> Floats:
+        """Each row's doubly robust guess at its own effect, whose mean given X is the effect."""
+        assert values.predictions is not None
+        residuals = np.nan_to_num(self.study.outcome)[:, None] - values.predictions
+        arms = values.predictions + self.study.seen * residuals / values.chance
+        return np.asarray(arms[:, 1] - arms[:, 0])
+
+
+def fit_study(
+    splits: Sequence[tuple[Study, Folds, int]], learners: Learners, workers: Workers
+) -> list[StudyFit]:
+    """Cross-fit the study's nuisances on each (study, folds, seed)."""
+    plans = [_plan(*split, learners) for split in splits]
+    done = iter(
+        run_jobs([job for plan in plans for jobs in plan.values() for job in jobs], workers)
+    )
+    fits = []
+    for (study, folds, seed), plan in zip(splits, plans, strict=True):
+        models = {
+            role: CrossFit(jobs[0].model, tuple(next(done) for _ in jobs), role == "propensity")
+            for role, jobs in plan.items()
+        }
+        fits.append(StudyFit(study, folds, seed, _allocation(study, learners), models))
+    return fits if learners.effect is None else _add_effects(fits, learners, workers)
+
+
+def fit_weighted_outcome(
+    study: Study, folds: Folds, seed: int, learners: Learners, weights: Floats
+) -> CrossFit:
+    """Fit the outcome model under each row's own weight, for weighted regression."""
+    jobs = [replace(job, weights=weights) for job in _outcome_jobs(study, folds, seed, learners)]
+    return CrossFit(jobs[0].model, tuple(run_jobs(jobs, Workers())))
+
+
+def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str, list[Job]]:
+    plan = {}
+    if learners.outcome is not None:
+        plan["outcome"] = _outcome_jobs(study, folds, seed, learners)
+    if learners.propensity is not None and len(study.arms) > 1:
+        model = Model.of("propensity_learner", learners.propensity, len(study.arms), seed)
+        plan["propensity"] = [Job(model, study, study.arm, folds.training)]
+    if learners.missingness is not None and not study.observed.all():
+        model = Model.of("missingness_learner", learners.missingness, 2, seed, study.arms)
+        observed = study.observed.astype(np.intp)
+        plan["missingness"] = [Job(model, study, observed, folds.training, arm=study.arm)]
+    return plan
+
+
+def _outcome_jobs(study: Study, folds: Folds, seed: int, learners: Learners) -> list[Job]:
+    arms = study.arms if learners.pooled else ()
+    model = Model.of("outcome_learner", learners.outcome, 2 * study.binary, seed, arms)
+    parts = [study.observed] if learners.pooled else list(study.seen.T)
+    return [Job(model, study, study.outcome, folds.training, rows, study.arm) for rows in parts]
+
+
+def _add_effects(fits: list[StudyFit], learners: Learners, workers: Workers) -> list[StudyFit]:
+    jobs = []
+    for fit in fits:
+        model = Model.of("effect_learner", learners.effect, 0, fit.seed)
+        for fold, training in enumerate(fit.folds.training):
+            # Built from this fold's own fits, so that no held-out outcome reaches it.
+            values = fit.at(fit.study.covariates, np.full(len(fit.study), fold))
+            jobs.append(Job(model, fit.study, fit.pseudo_effects(values), training[None], training))
+    done = iter(zip(jobs, run_jobs(jobs, workers), strict=True))
+    extended = []
+    for fit in fits:
+        own, fitted = zip(*(next(done) for _ in range(len(fit.folds))), strict=True)
+        effect = CrossFit(own[0].model, (tuple(models[0] for models in fitted),))
+        extended.append(replace(fit, models={**fit.models, "effect": effect}))
+    return extended
+
+
+def _allocation(study: Study, learners: Learners) -> Floats:
+    given = learners.treatment_probability
+    if given is None:
+        return np.bincount(study.arm, study.survey) / study.survey.sum()
+    if isinstance(given, Real) and len(study.arms) == 2:
+        shares = np.array([1 - float(given), float(given)])
+    elif isinstance(given, Mapping) and set(given) == set(study.arms):
+        shares = np.array([given[arm] for arm in study.arms], dtype=float)
+    else:
+        raise ValueError(
+            "treatment_probability must be the non-control arm's share of a two-arm trial, or a "
+            f"mapping with a share for each arm; got {given!r} for the arms {list(study.arms)}."
+        )
+    if not (shares > 0).all() or abs(shares.sum() - 1) > 0.015:
+        raise ValueError(
+            f"treatment_probability must give each arm a share between 0 and 1, and the shares "
+            f"must add to 1; got {given!r}."
+        )
+    return np.asarray(shares / shares.sum())
