@@ -1,0 +1,94 @@
+"""Linear algebra on many fits at once.
+
+A *design* holds one term a row and one observation a column. It is shared, of shape
+(terms, rows), or each fit has its own, of shape (fits, terms, rows). *Weights* have shape
+(fits, rows) and are zero outside a fit's training subset.
+"""
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints
+
+CACHE_ENTRIES = 130_000
+MAX_TERMS = 4_000
+MAX_DESIGN_ENTRIES = 1_000_000_000
+
+
+def check_design_size(n_terms: int, n_rows: int) -> None:
+    """Refuse, before building it, a design that would take hours or exhaust the memory."""
+    if n_terms > MAX_TERMS or n_terms * n_rows > MAX_DESIGN_ENTRIES:
+        raise ValueError(
+            f"X expands to {n_terms:,} terms on {n_rows:,} rows, and the limits are "
+            f"{MAX_TERMS:,} terms and {MAX_DESIGN_ENTRIES:,} terms times rows. "
+            "Leave out some covariates, merge categories or choose another learner."
+        )
+
+
+def row_chunks(n_rows: int, entries_per_row: int) -> list[slice]:
+    """Cut the rows into runs that stay in the processor's cache."""
+    size = max(256, CACHE_ENTRIES // max(entries_per_row, 1))
+    return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
+
+
+def combine(coef: Floats, design: Floats) -> Floats:
+    """Give each fit's linear predictor (fits, rows)."""
+    return coef @ design if design.ndim == 2 else (coef[:, None] @ design)[:, 0]
+
+
+def project(values: Floats, design: Floats) -> Floats:
+    """Give the inner product (fits, terms) of each fit's values with each term."""
+    return values @ design.T if design.ndim == 2 else apply(design, values)
+
+
+def apply(matrices: Floats, vectors: Floats) -> Floats:
+    """Multiply each fit's matrix by its vector."""
+    return (matrices @ vectors[:, :, None])[:, :, 0]
+
+
+def inner(left: Floats, right: Floats) -> Floats:
+    """Give the inner products along the last axis."""
+    return np.asarray(np.vecdot(left, right))
+
+
+def diagonal(matrices: Floats) -> Floats:
+    """Give a writable view of each matrix's diagonal."""
+    return np.asarray(np.einsum("...ii->...i", matrices))
+
+
+def diagonal_matrices(values: Floats) -> Floats:
+    """Make one diagonal matrix from each row of `values`."""
+    matrices = np.zeros((*values.shape, values.shape[-1]))
+    diagonal(matrices)[:] = values
+    return matrices
+
+
+def first_largest(values: Floats) -> Ints:
+    """Find the largest value along the last axis, so that rounding does not decide a tie."""
+    top = values.max(axis=-1, keepdims=True)
+    return np.asarray((values >= top - 1e-9 * np.abs(top)).argmax(axis=-1))
+
+
+def cross_products(design: Floats, weights: Floats) -> Floats:
+    """Give each fit's weighted cross-products of the terms (fits, terms, terms)."""
+    n_fits, (n_terms, n_rows) = len(weights), design.shape[-2:]
+    if design.ndim == 2 and n_terms <= min(2 * n_fits, 64):
+        return _cross_products_by_pairs(design, weights)
+    products = np.zeros((n_fits, n_terms, n_terms))
+    chunks = row_chunks(n_rows, min(n_terms, 100))
+    for fit, root in enumerate(np.sqrt(weights)):
+        terms = design if design.ndim == 2 else design[fit]
+        for rows in chunks:
+            scaled = terms[:, rows] * root[rows]
+            products[fit] += scaled @ scaled.T
+    return products
+
+
+def _cross_products_by_pairs(design: Floats, weights: Floats) -> Floats:
+    """Multiply each pair of terms once, for all the fits: quicker where terms are few."""
+    n_terms, n_rows = design.shape
+    products = np.zeros((len(weights), n_terms, n_terms))
+    for rows in row_chunks(n_rows, n_terms + len(weights) // 2):
+        terms, part = design[:, rows], weights[:, rows]
+        for j in range(n_terms):
+            products[:, j, j:] += part @ (terms[j:] * terms[j]).T
+    return np.where(np.tri(n_terms, dtype=bool), products.transpose(0, 2, 1), products)

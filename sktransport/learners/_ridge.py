@@ -1,0 +1,55 @@
+"""Main terms under one ridge penalty that REML chooses."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.learners._base import Function
+from sktransport.learners._likelihood import likelihood_of
+from sktransport.learners._linalg import check_design_size
+from sktransport.learners._linear import Linear
+from sktransport.learners._scaling import Scaling, principal_axes, standardise_in_order
+from sktransport.learners._solver import fit_by_reml
+
+
+@dataclass(frozen=True)
+class RidgeTerms:
+    """Standardised columns, and a design with an intercept that spans them."""
+
+    scaling: Scaling
+    columns: Floats
+    design: Floats
+    axes: Floats | None
+    """With more columns than rows, the design's terms are the columns' principal components."""
+    n_columns: int
+
+    @classmethod
+    def learn(cls, X: Floats, weight: Floats) -> Self:
+        """Build the design."""
+        check_design_size(1 + min(X.shape), 1)
+        scaling, design = standardise_in_order(X, weight)
+        columns, axes = design[1:], None
+        if len(columns) > max(len(X), 50):
+            axes = principal_axes(columns, weight)[0]
+            design = np.vstack([design[:1], axes @ columns])
+        return cls(scaling, columns, design, axes, X.shape[1])
+
+    @property
+    def entries_per_fit(self) -> int:
+        """The size of one fit's working arrays."""
+        return self.design.shape[1] + 2 * len(self.design) ** 2
+
+    def fit(self, targets: Floats, weights: Floats, binary: bool) -> Floats:
+        """Give each fit's coefficients."""
+        likelihood = likelihood_of(self.design, targets, weights, binary)
+        return fit_by_reml(
+            likelihood, np.minimum(np.arange(len(self.design)), 1), likelihood.null()
+        )
+
+    def functions(self, coef: Floats) -> list[Function]:
+        """Turn coefficients (fits, terms) into fits."""
+        if self.axes is not None:
+            coef = np.hstack([coef[:, :1], coef[:, 1:] @ self.axes])
+        return Linear.from_standardised(coef[:, None], self.scaling, self.n_columns)

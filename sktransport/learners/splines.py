@@ -1,0 +1,144 @@
+"""Additive penalised splines, with each term's smoothness chosen by REML."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints
+from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
+from sktransport.learners._curves import Curves, learn_curves
+from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
+from sktransport.learners._linalg import check_design_size, combine
+from sktransport.learners._ridge import RidgeTerms
+from sktransport.learners._scaling import Scaling
+from sktransport.learners._solver import fit_by_reml
+
+__all__ = ["SplineClassifier", "SplineRegressor"]
+
+CURVE_ENTRIES = 100_000_000
+"""Very long data get fewer curves a column, to keep the design near this size."""
+
+
+@dataclass(frozen=True)
+class _Additive:
+    line: Function
+    scaling: Scaling
+    curves: list[Curves]
+
+    def __call__(self, X: Floats) -> Floats:
+        scores = self.line(X)
+        for curve, values in zip(self.curves, self.scaling(X), strict=True):
+            scores += curve(values)
+        return scores
+
+
+@dataclass(frozen=True)
+class _Basis:
+    lines: RidgeTerms
+    scaling: Scaling
+    """Of the columns that have curves."""
+    curves: list[Curves]
+    design: Floats
+    """The linear terms, then each column's curves."""
+    groups: Ints
+    """0 for the intercept, 1 for the linear terms, then one label for each column's curves."""
+    n_curved: int
+    """How many columns one fit may bend."""
+
+    @property
+    def entries_per_fit(self) -> int:
+        return self.design.shape[1] + 2 * len(self.design) ** 2
+
+
+class _Splines(BaseLearner):
+    _binary: ClassVar[bool]
+
+    def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
+        lines = RidgeTerms.learn(X, weight)
+        size = weight.sum()
+        n_curves = int(np.clip(min(1.5 * size**0.22 + 0.5, CURVE_ENTRIES / X.size), 3, 16))
+        learnt = [learn_curves(values, weight, n_curves) for values in lines.columns]
+        curved = np.flatnonzero([curves is not None for curves in learnt])
+        curves = [curves for curves in learnt if curves is not None]
+        widths = [1, len(lines.design) - 1, *(c.pieces.shape[1] for c in curves)]
+        groups = np.repeat(np.arange(len(widths)), widths)
+        check_design_size(1, len(groups) * len(X))
+        design = np.empty((len(groups), len(X)))
+        design[groups < 2] = lines.design
+        for group, (column, curve) in enumerate(zip(curved, curves, strict=True), start=2):
+            design[groups == group] = curve(lines.columns[column])
+        n_curved = int(np.clip(4 * np.sqrt(size), 50, 800)) // n_curves
+        return _Basis(lines, lines.scaling.take(curved), curves, design, groups, n_curved)
+
+    def _fit_batch(self, basis: _Basis, targets: Floats, weights: Floats) -> Batch:
+        likelihood = likelihood_of(basis.design, targets, weights, self._binary)
+        n_lines, screened = len(basis.lines.design), len(basis.curves) > basis.n_curved
+        coef = np.zeros((len(weights), len(basis.design)))
+        if screened or not isinstance(likelihood, Normal):
+            coef[:, :n_lines] = basis.lines.fit(targets, weights, self._binary)
+        if screened:
+            for fit, groups in enumerate(_screen(likelihood, basis, coef)):
+                terms = np.isin(basis.groups, groups)
+                alone = type(likelihood)(basis.design[terms], targets, weights[[fit]])
+                labels = np.unique(basis.groups[terms], return_inverse=True)[1]
+                coef[fit, terms] = fit_by_reml(alone, labels, coef[[fit]][:, terms])[0]
+        else:
+            coef = fit_by_reml(likelihood, basis.groups, coef)
+        return Batch(_functions(basis, coef), combine(coef, basis.design)[:, None])
+
+
+def _screen(likelihood: Likelihood, basis: _Basis, coef: Floats) -> Ints:
+    """Give each fit's groups: the lines, and the curves that best match the lines' residuals."""
+    residuals, weights = likelihood.residuals(combine(coef, basis.design))
+    evidence = np.empty((len(coef), len(basis.curves)))
+    for column in range(len(basis.curves)):
+        smoothest = basis.design[np.flatnonzero(basis.groups == 2 + column)[:3]]
+        scores = (residuals @ smoothest.T) ** 2 / (weights @ smoothest.T**2 + 1e-300)
+        evidence[:, column] = scores @ np.array([1, 0.6, 0.4])[: len(smoothest)]
+    best = np.argsort(-evidence, axis=1, kind="stable")[:, : basis.n_curved]
+    return np.column_stack([np.tile([0, 1], (len(coef), 1)), 2 + best])
+
+
+def _functions(basis: _Basis, coef: Floats) -> list[Function]:
+    lines = basis.lines.functions(coef[:, basis.groups < 2])
+    blocks = [coef[:, basis.groups == 2 + column] for column in range(len(basis.curves))]
+    fitted = [curves.combine(block) for curves, block in zip(basis.curves, blocks, strict=True)]
+    bent = np.array([block.any(axis=1) for block in blocks]).reshape(-1, len(coef)).T
+    functions: list[Function] = []
+    for fit, line in enumerate(lines):
+        columns = np.flatnonzero(bent[fit])
+        curves = [Curves(fitted[j].knots, fitted[j].pieces[:, fit : fit + 1]) for j in columns]
+        functions.append(_Additive(line, basis.scaling.take(columns), curves))
+    return functions
+
+
+class SplineRegressor(_Splines, BaseRegressor):
+    """An additive model of penalised cubic splines, smoothed automatically.
+
+    Each column has a slope and, unless it has just two values, a curve that continues in a
+    straight line beyond the data. Restricted maximum likelihood (REML) chooses each curve's
+    smoothness, and one ridge penalty for the standardised slopes, which matters only where rows
+    are few. Where the columns are many for the rows (over 18 at 1,000 rows, 28 at 5,000), only
+    those with the most evidence of curvature get a curve.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.linspace(-2, 2, 200)
+    >>> SplineRegressor().fit(x[:, None], x**2).predict([[1.0]]).round(1)
+    array([1.])
+    """
+
+
+class SplineClassifier(_Splines, BaseClassifier):
+    """An additive logistic model of penalised cubic splines, smoothed automatically.
+
+    The terms and their smoothing are those of `SplineRegressor`, on the log odds. With more than
+    two classes, each is fitted against the rest.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    """
