@@ -83,7 +83,7 @@ def _fit_on_group_splits(
 
 
 def _fit_final(learner: Learner, X: Data, y: Data, weights: Floats | None, groups: Data) -> None:
-    if hasattr(type(learner), "_run_search"):  # The documented hook of every *SearchCV.
+    if _is_search(learner):
         _fit_search(learner, X, y, weights, groups)
         return
     params = {}
@@ -111,10 +111,26 @@ def _fit_search(search: Learner, X: Data, y: Data, weights: Floats | None, group
         search.best_estimator_ = search.best_estimator_.learner
 
 
+def _is_search(learner: Learner) -> bool:
+    return hasattr(type(learner), "_run_search")  # The documented hook of every *SearchCV.
+
+
+def _score(model: Learner, X: Data, y: Data, **weights: Floats) -> Any:
+    """Score as the model would, though a search's own method takes no weights."""
+    if isinstance(model, Pipeline):
+        for _, step in model.steps[:-1]:
+            X = X if step in (None, "passthrough") else step.transform(X)
+        return _score(model[-1], X, y, **weights)
+    if not _is_search(model):
+        return model.score(X, y, **weights)
+    scorer = model.scorer_[model.refit] if model.multimetric_ else model.scorer_
+    return scorer(_Relay(model.best_estimator_), X, y, **weights)
+
+
 def _innermost(learner: Learner) -> Learner:
     if isinstance(learner, Pipeline):
         return _innermost(learner.steps[-1][1])
-    return _innermost(learner.estimator) if hasattr(type(learner), "_run_search") else learner
+    return _innermost(learner.estimator) if _is_search(learner) else learner
 
 
 def _asks(learner: Learner) -> bool:
@@ -152,6 +168,9 @@ class _Relay:
             raise AttributeError(name)
         return getattr(self.learner, name)
 
+    def __repr__(self) -> str:
+        return repr(self.learner)
+
     def __sklearn_clone__(self) -> "_Relay":
         return _Relay(clone(self.learner))
 
@@ -167,3 +186,8 @@ class _Relay:
     ) -> Self:
         _fit(self.learner, X, y, sample_weight, clusters)
         return self
+
+    def score(self, X: Data, y: Data, sample_weight: Floats | None = None) -> Any:
+        if sample_weight is None:
+            return self.learner.score(X, y)
+        return _score(self.learner, X, y, sample_weight=sample_weight)

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import StackingClassifier, VotingRegressor
+from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeRegressor
+
+from sktransport.learners import SuperLearnerRegressor
+from sktransport.learners.routing import fit_learner
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(120, 2))
+Y = X[:, 0] + rng.normal(size=120)
+WEIGHTS = rng.exponential(size=120)
+GROUPS = np.arange(120) % 30
+
+WRAPPERS = {
+    "pipeline": lambda learner: make_pipeline(StandardScaler(), learner),
+    "search": lambda learner: GridSearchCV(learner, {}, cv=2),
+    "super": lambda learner: SuperLearnerRegressor([("only", learner)], cv=2),
+}
+
+
+@pytest.fixture(autouse=True, params=[False, True], ids=["routing off", "routing on"])
+def routing(request):
+    with sklearn.config_context(enable_metadata_routing=request.param):
+        yield
+
+
+class Witness(RegressorMixin, BaseEstimator):
+    """Predicts the weighted mean, and insists on whole groups."""
+
+    def fit(self, X, y, sample_weight=None, groups=None):
+        assert set(np.unique(groups, return_counts=True)[1]) == {4}
+        self.mean_ = np.average(y, weights=sample_weight)
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.mean_)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("outer", WRAPPERS)
+@pytest.mark.parametrize("inner", WRAPPERS)
+def test_weights_and_whole_groups_reach_any_nesting(outer, inner):
+    model = fit_learner(WRAPPERS[outer](WRAPPERS[inner](Witness())), X, Y, WEIGHTS, GROUPS)
+    assert_allclose(model.predict(X[:1]), np.average(Y, weights=WEIGHTS))
+    for part in (model, getattr(model, "best_estimator_", model)):
+        assert any(isinstance(value, Witness) for value in part.get_params().values())
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_squared_error"])
+def test_a_search_scores_with_the_weights(scoring):
+    y = (np.arange(120) % 4 == 0).astype(float)
+    pipeline = Pipeline([("guess", DummyRegressor(strategy="constant"))])
+    search = GridSearchCV(pipeline, {"guess__constant": [0, 1]}, scoring=scoring)
+    assert fit_learner(clone(search), X, y).best_params_ == {"guess__constant": 0}
+    assert fit_learner(search, X, y, 1 + 9 * y).best_params_ == {"guess__constant": 1}
+
+
+@pytest.mark.parametrize("cv", [None, 3, KFold(3, shuffle=True, random_state=0), GroupKFold(3)])
+def test_copies_of_a_row_cannot_reward_memorising(cv):
+    search = GridSearchCV(DecisionTreeRegressor(), {"min_samples_leaf": [1, 40]}, cv=cv)
+    noise = np.random.default_rng(1).normal(size=30)
+    fit_learner(search, X[GROUPS], noise[GROUPS], groups=GROUPS)
+    assert search.best_params_ == {"min_samples_leaf": 40}
+    assert search.cv is cv
+
+
+def test_a_self_tuning_learner_gets_folds_of_whole_groups():
+    wide = np.random.default_rng(1).normal(size=(30, 41))[GROUPS]
+    leaky = LassoCV(tol=0.01).fit(wide[:, 1:], wide[:, 0])
+    grouped = fit_learner(LassoCV(tol=0.01), wide[:, 1:], wide[:, 0], groups=GROUPS)
+    assert grouped.mse_path_.mean(axis=1).min() > 10 * leaky.mse_path_.mean(axis=1).min()
+
+
+@pytest.mark.parametrize("wrap", [lambda learner: learner, *WRAPPERS.values()])
+def test_a_learner_without_weights_is_refused_unless_they_are_equal(wrap):
+    with pytest.raises(ValueError, match="KNeighborsRegressor cannot take sample_weight"):
+        fit_learner(wrap(KNeighborsRegressor()), X, Y, WEIGHTS)
+    model = fit_learner(wrap(KNeighborsRegressor()), X, Y, np.full(120, 3.0))
+    assert_allclose(model.predict(X), fit_learner(wrap(KNeighborsRegressor()), X, Y).predict(X))
+
+
+def test_keyword_arguments_count_only_where_weights_are_passed_on():
+    class Swallows(RegressorMixin, BaseEstimator):
+        def fit(self, X, y, **ignored):
+            return self
+
+    with pytest.raises(ValueError, match="Swallows cannot take sample_weight"):
+        fit_learner(Swallows(), X, Y, WEIGHTS)
+    vote = fit_learner(VotingRegressor([("line", LinearRegression())]), X, Y, WEIGHTS)
+    assert_allclose(vote.predict(X), LinearRegression().fit(X, Y, WEIGHTS).predict(X))
+
+
+def test_a_classifier_needs_probabilities_once_it_is_fitted():
+    with pytest.raises(ValueError, match=r"LinearSVC.* has no predict_proba"):
+        fit_learner(LinearSVC(), X, Y > 0)
+    stack = fit_learner(StackingClassifier([("logit", LogisticRegression())]), X, Y > 0)
+    assert stack.predict_proba(X).shape == (120, 2)
