@@ -57,7 +57,7 @@ class CausalEstimator(BaseEstimator):
                 f"fit got {extra}, but takes only treatment, clusters and sample_weight. "
                 "The target is an argument of estimate."
             )
-        vars(self).pop("_fitted", None)  # a failed refit must not leave the old answer behind
+        self.__dict__.pop("_fitted", None)  # a failed refit must not leave the old answer behind
         params = self.get_params(deep=False)
         # A subclass with its own signature still has the options that it passed up.
         params = {
@@ -119,7 +119,7 @@ class CausalEstimator(BaseEstimator):
             validate_data(self, X, skip_check_array=True, reset=False)
 
     def _store(self, arguments: Mapping[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
 
 class OutcomeModelMixin(RegressorMixin, CausalEstimator):

@@ -68,8 +68,8 @@ def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
         return
     if not np.ptp(predictions, axis=1).any():
         raise ValueError(
-            "With arms='pooled', outcome_learner gave the same predictions under every arm. The arm "
-            "is the last column, named 'treatment' in a frame: make sure that the learner keeps "
+            "With arms='pooled', outcome_learner predicted the same under every arm. The arm "
+            "is the last column, named 'treatment' in a frame: see that the learner keeps "
             "it, or use arms='separate'."
         )
 
@@ -95,13 +95,13 @@ def check_cells(case: Case, settings: Settings) -> None:
         empty = np.setdiff1d(cell[len(study) :], cell[: len(study)][rows])
         if len(empty):
             example = ", ".join(
-                f"{column.name}={column.levels[int(value)] if column.levels else format(value, 'g')}"
+                f"{column.name}={column.levels[int(value)] if column.levels else f'{value:g}'}"
                 for column, value in zip(encoding.columns, cells[empty[0]], strict=True)
             )
             raise ValueError(
                 f"The 'saturated' library has {len(empty)} empty cell(s){case.where}: "
                 f"{study.describe_arm(arm)} has no observed outcome at {example}, so there is no "
-                "overlap there. Coarsen the covariates, or use a library that smooths, such as 'auto'."
+                "overlap there. Coarsen the covariates, or use a library such as 'auto'."
             )
 
 

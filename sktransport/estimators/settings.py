@@ -78,7 +78,7 @@ def read_settings(estimator: str, rule: Rule, params: dict[str, Any]) -> Setting
         _check_count("n_repeats", params["n_repeats"], 1, " or 'auto'")
     _check_count("n_bootstrap", params["n_bootstrap"], 2)
     _check_count("n_imputations", params["n_imputations"], 2)
-    if max_weight not in ("auto", None) and not (isinstance(max_weight, Real) and max_weight > 1):
+    if max_weight not in ("auto", None) and not _is_bound(max_weight):
         raise ValueError(
             f"max_weight must be 'auto', None or a number above 1; got {max_weight!r}. "
             "For a propensity floor of 0.025, pass 40."
@@ -133,6 +133,10 @@ def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
         pooled=params["arms"] == "pooled",
         treatment_probability=params.get("treatment_probability"),
     )
+
+
+def _is_bound(value: Any) -> bool:
+    return isinstance(value, Real) and float(value) > 1
 
 
 def _check_count(name: str, value: Any, least: int, alternatives: str = "") -> None:

@@ -183,7 +183,7 @@ class Description:
             return f"The {'effect' if 'effect_learner' in self.learners else 'outcome'} model is right."
         if self.rule == "entropy_balancing":
             return (
-                "The matched figures capture every difference between the populations that matters."
+                "The matched figures capture every difference between populations that matters."
             )
         if self.rule == "weighting":
             return "The models behind the weights are right."

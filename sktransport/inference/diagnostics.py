@@ -33,6 +33,11 @@ class Diagnostics(Printable):
         return self._by_arm(effective_size(self._weights))
 
     @property
+    def pooled_effective_sample_size(self) -> float:
+        """The effective number of rows with the arms taken together, as MAIC reports it."""
+        return float(effective_size(self._pooled_weights))
+
+    @property
     def largest_weight(self) -> dict[Any, float]:
         """Each arm's largest weight, as a multiple of the arm's mean weight."""
         return {arm: float(weights.max()) for arm, weights in self.relative_weights.items()}
@@ -184,8 +189,8 @@ class Diagnostics(Printable):
         """Each super learner's members: mean weight and risk over folds, and any failure."""
         folds = defaultdict(list)
         for fit in self._record.fits:
-            for name, *figures in fit.members:
-                folds[fit.name, name].append(figures)
+            for member in fit.members:
+                folds[fit.name, member[0]].append(member[1:])
         rows = []
         for (model, learner), figures in folds.items():
             weights, risks, failures = zip(*figures, strict=True)
@@ -206,6 +211,10 @@ class Diagnostics(Printable):
         study, weights = self._record.study, self._record.rows.weights
         return study.survey[:, None] * (study.seen if weights is None else weights)
 
+    @property
+    def _pooled_weights(self) -> Floats:
+        return np.asarray(self._weights @ (self._record.arm_scales / self._weights.sum(axis=0)))
+
     def _by_arm(self, values: Floats) -> dict[Any, Any]:
         return dict(zip(self._record.study.arms, values.tolist(), strict=True))
 
@@ -221,15 +230,13 @@ class Diagnostics(Printable):
 
         if isinstance(self._record.population, Profile) or len(study.arms) == 1:
             goal = profile.means, profile.variances
-            # Each arm counts by its size, so that weights of one change nothing.
-            pooled = self._weights @ (study.survey @ study.seen / self._weights.sum(axis=0))
             before = moments(study.survey * study.observed)
             name = (
                 "study vs target"
                 if isinstance(self._record.population, Profile)
                 else "observed vs all"
             )
-            yield name, before + goal, moments(pooled, after=True) + goal
+            yield name, before + goal, moments(self._pooled_weights, after=True) + goal
             return
         raw = [moments(study.survey * (study.arm == arm)) for arm in range(len(study.arms))]
         weighted = [moments(weights, after=True) for weights in self._weights.T]

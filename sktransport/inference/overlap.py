@@ -29,7 +29,7 @@ class OverlapWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """The rows whose range is each arm's support, and a sample of the population to set against it."""
+    """The rows that make up each arm's support, and a sample of the population."""
 
     study: Study
     reference: Bools

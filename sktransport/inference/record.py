@@ -101,6 +101,13 @@ class Record:
     exposure: Exposure | None = None
     ratios: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
     """The density ratio with survey weights, in the study and in a sample of the target."""
+    scales: Floats | None = None
+    """Each arm's share of the weight before it was normalised, where that is known."""
+
+    @property
+    def arm_scales(self) -> Floats:
+        """What puts the arms' weights on one scale: by default, each arm's size."""
+        return self.study.survey @ self.study.seen if self.scales is None else self.scales
 
     @cached_property
     def profile(self) -> Profile:

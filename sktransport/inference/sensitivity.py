@@ -197,7 +197,7 @@ class Sensitivity(Printable):
 def benchmark_strengths(
     models: WorkingModels, benchmarks: Sequence[Any], contrast: Floats
 ) -> dict[str, tuple[float, float]]:
-    """Measure what each covariate, or list of covariates, adds to the outcome model and the weights."""
+    """Measure what each covariate, or list of them, adds to the outcome model and the weights."""
     full, strengths = models.exposure(), {}
     for benchmark in benchmarks:
         names = benchmark if isinstance(benchmark, list | tuple) else [benchmark]
@@ -209,7 +209,7 @@ def benchmark_strengths(
         short = models.exposure(without=names)
         c_y = short.noise / full.noise - 1 if full.noise > 0 else 0
         c_d = 1 - (contrast**2 @ short.leverage) / (contrast**2 @ full.leverage)
-        strengths[" + ".join(map(str, names))] = float(np.clip(c_y, 0, 1)), float(max(c_d, 0))
+        strengths[" + ".join(map(str, names))] = float(np.clip(c_y, 0, 1)), max(float(c_d), 0)
     return strengths
 
 

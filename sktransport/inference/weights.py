@@ -21,7 +21,7 @@ def weight_bounds(values: Values, units: Ints, max_weight: MaxWeight) -> Floats:
         return np.full(len(units), np.inf if max_weight is None else max_weight)
     # It grows with the sample, which keeps double robustness, and is relative to the arm's mean
     # weight, so that a rare arm is not bounded for being rare.
-    growing = _BOUND_SCALE * np.sqrt(units) * np.log(units) / values.study.mean(values.seen * 1.0)
+    growing = _BOUND_SCALE * np.sqrt(units) * np.log(units) / (values.study.share @ values.seen)
     # Nor is a weight extreme if it is usual in the population, as in a small corner of the study.
     return np.maximum(growing, _TIMES_THE_MEDIAN * _median_weight(values.population))
 

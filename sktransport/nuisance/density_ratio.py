@@ -156,7 +156,7 @@ class EntropyBalancing(BaseDensityRatio):
         """Solve for the slopes that balance the features."""
         if self.degree not in (1, 2) or not self.penalty > 0:
             raise ValueError(
-                f"degree must be 1 or 2 and penalty positive; got {self.degree!r} and {self.penalty!r}."
+                f"degree must be 1 or 2 and penalty positive; got {self!r}."
             )
         self._centre = study_weight @ study
         self._goal = target_weight @ self._features(target)

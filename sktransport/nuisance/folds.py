@@ -38,7 +38,7 @@ def split_study(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
     folds = (
         _deal_study(study, int(cv), rng) if isinstance(cv, Integral) else _follow(study, cv, rng)
     )
-    for arm in np.flatnonzero(untrained_arms(study, folds)):
+    for arm in np.flatnonzero(untrained_arms(study, folds)).tolist():
         raise ValueError(
             f"One of the training sets that cv gives has no observed outcome of "
             f"{study.describe_arm(arm)}. Use cv=1, or splits that spread each arm over the folds."

@@ -90,6 +90,6 @@ def check_choice(argument: str, choice: Any) -> None:
     needed = is_classifier(choice) or argument not in ("outcome_learner", "effect_learner")
     if needed and not hasattr(choice, "predict_proba"):
         raise ValueError(
-            f"{argument} ({type(choice).__name__}) gives no probabilities: it has no predict_proba. "
+            f"{argument} ({type(choice).__name__}) has no predict_proba to give probabilities. "
             "Use a classifier that has, or wrap this one in CalibratedClassifierCV."
         )

@@ -58,6 +58,7 @@ class ColumnEncoding:
     def read(cls, X: Data) -> tuple[Self, Floats]:
         """Learn the encoding of ``X`` and return it with a copy of the values."""
         data = _as_frame_or_array(X, "X")
+        schema: dict[Any, Any]
         if isinstance(data, nw.DataFrame):
             library, schema = data.implementation.value, dict(data.schema)
         else:
@@ -154,13 +155,13 @@ class ColumnEncoding:
             if data.shape[1] != len(self.columns):
                 raise ValueError(
                     f"{argument} has {data.shape[1]} columns, but {len(self.columns)} were fitted. "
-                    "Pass the same covariates in the same order, or use data frames throughout."
+                    "Pass the same covariates in the same order, or use frames throughout."
                 )
             return data
         if absent := [name for name in self.names if name not in data.columns]:
             raise ValueError(
-                f"{argument} lacks the column(s) {absent}{_spelling_hint(absent[0], data.columns)}. "
-                "Add or rename them, or fit again without them."
+                f"{argument} lacks the column(s) {absent}"
+                f"{_spelling_hint(absent[0], data.columns)}. Add or rename them, or fit again without them."
             )
         if data.columns == self.names:
             return data

@@ -114,6 +114,6 @@ class Population:
                 and self.target.take(target_rows).count_units() < 2
             ):
                 raise ValueError(
-                    f"Subgroup {level!r} has fewer than 2 rows (or clusters) with a positive weight "
-                    "in X_target. Merge it with another level."
+                    f"Subgroup {level!r} has fewer than 2 rows (or clusters) with a positive "
+                    "weight in X_target. Merge it with another level."
                 )

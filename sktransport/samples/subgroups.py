@@ -74,8 +74,8 @@ def _column_labels(table: Table, position: int) -> Labels:
     column = table.encoding.columns[position]
     if position in table.gaps:
         raise ValueError(
-            f"by names {column.name!r}, which has {table.gaps[position]} missing value(s), so those "
-            "rows belong to no subgroup. Fill them in, or give them a category of their own."
+            f"by names {column.name!r}, which has {table.gaps[position]} missing value(s), so "
+            "those rows belong to no subgroup. Fill them in, or give them their own category."
         )
     labels = as_labels(table.values[:, position])
     levels = (False, True) if column.dtype == "bool" else column.levels
