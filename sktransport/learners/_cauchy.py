@@ -47,7 +47,7 @@ def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
                 coef, 2 * problem.moment - apply(problem.gram, coef)
             )
             uncertainty = (inverse * problem.gram).sum(axis=(1, 2)) * dispersion
-            dispersion = np.maximum(unexplained + uncertainty, 1e-5 * problem.total + 1e-300)
+            dispersion = np.maximum(unexplained + uncertainty, 1e-3 * problem.total + 1e-300)
             dispersion /= np.maximum(likelihood.size, uncertainty / dispersion)
     return likelihood.restore(coef)
 
