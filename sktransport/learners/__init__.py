@@ -14,11 +14,13 @@ from sktransport.learners.glm import (
 )
 from sktransport.learners.lasso import LassoClassifier, LassoRegressor
 from sktransport.learners.libraries import LIBRARIES, make_library
+from sktransport.learners.ridge import ShrunkenGLMClassifier, ShrunkenGLMRegressor
 from sktransport.learners.risks import RiskTable
 from sktransport.learners.splines import SplineClassifier, SplineRegressor
 from sktransport.learners.stacking import LearnerFailedWarning
 from sktransport.learners.stepwise import StepwiseClassifier, StepwiseRegressor
 from sktransport.learners.super_learner import SuperLearnerClassifier, SuperLearnerRegressor
+from sktransport.learners.surface import SurfaceClassifier, SurfaceRegressor
 from sktransport.learners.tree import TreeClassifier, TreeRegressor
 
 __all__ = [
@@ -39,12 +41,16 @@ __all__ = [
     "LassoRegressor",
     "LearnerFailedWarning",
     "RiskTable",
+    "ShrunkenGLMClassifier",
+    "ShrunkenGLMRegressor",
     "SplineClassifier",
     "SplineRegressor",
     "StepwiseClassifier",
     "StepwiseRegressor",
     "SuperLearnerClassifier",
     "SuperLearnerRegressor",
+    "SurfaceClassifier",
+    "SurfaceRegressor",
     "TreeClassifier",
     "TreeRegressor",
     "cross_validated_auc",

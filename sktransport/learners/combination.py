@@ -70,11 +70,11 @@ def _likelihoods(predictions: Floats, y: Floats) -> Floats:
         likelihoods = np.einsum("ikc,ic->ik", predictions, y)
     else:
         likelihoods = np.abs(predictions - (1 - y)[:, None])
-    return np.maximum(likelihoods, _LEAST_PROBABILITY, dtype=float)
+    return np.asarray(np.maximum(likelihoods, _LEAST_PROBABILITY))
 
 
 def _vertex(risks: Floats) -> Floats:
-    return (np.arange(len(risks)) == risks.argmin()).astype(float)
+    return np.asarray(np.arange(len(risks)) == risks.argmin(), dtype=float)
 
 
 def _shortest_mixture(residuals: Floats, shares: Floats) -> Floats:
@@ -94,7 +94,7 @@ def _shortest_mixture(residuals: Floats, shares: Floats) -> Floats:
     right = np.zeros(len(system))
     right[-1] = 1
     weights: Floats = nnls(system, right, maxiter=100 * len(system))[0] * scale
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 def _likeliest_mixture(likelihoods: Floats, shares: Floats) -> Floats:

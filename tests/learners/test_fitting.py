@@ -3,9 +3,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sktransport.learners import GLMClassifier, GLMRegressor, SuperLearnerRegressor
 from sktransport.learners.fitting import fit_subsets, shares_work
@@ -31,7 +31,9 @@ def test_each_fit_is_weighted_least_squares_on_its_subset(learner):
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_frame_reaches_the_learner_as_a_frame(library):
     frame = library.DataFrame({"note": ["a"] * 60, "age": X[:, 0]})
-    learner = make_pipeline(make_column_transformer(("passthrough", ["age"])), LinearRegression())
+    learner = make_pipeline(
+        FunctionTransformer(lambda rows: rows[["age"]].to_numpy()), LinearRegression()
+    )
     expected = np.polyval(np.polyfit(X[SUBSETS[1], 0], Y[SUBSETS[1]], 1), X[:, 0])
     assert_allclose(fit_subsets(learner, frame, Y, SUBSETS).predict(1, ROWS), expected)
 
