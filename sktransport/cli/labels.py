@@ -1,0 +1,104 @@
+"""Value labels: naming codes, finding a code by name, and coding a target as its study."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from click import ClickException
+
+from sktransport.cli.files import tidy
+from sktransport.cli.variables import Variable, fold
+
+Note = Callable[[str], None]
+"""Tells the user something on standard error."""
+
+_LISTED = 12
+
+
+def level_names(variable: Variable, levels: list[Any] | None = None) -> dict[Any, Any]:
+    """Name each level by its label, adding the codes if a label alone could mean another level."""
+    names = {code: variable.labels.get(code, code) for code in levels or variable.levels}
+    spelt = {str(name) for name in names.values()}
+    if len(spelt) == len(names) and not any(
+        str(code) in spelt and str(code) != str(name) for code, name in names.items()
+    ):
+        return names
+    return {code: f"{name} (code {code})" for code, name in names.items()}
+
+
+def describe(variable: Variable) -> str:
+    """List a column's values, with their labels."""
+    levels = variable.levels
+    parts = [
+        f"{code} = {variable.labels[code]!r}" if code in variable.labels else repr(code)
+        for code in levels[:_LISTED]
+    ]
+    return ", ".join(parts) + (f" and {len(levels) - _LISTED} more" if levels[_LISTED:] else "")
+
+
+def find_level(variable: Variable, text: str, option: str) -> Any:
+    """Find the level that an option gives by its label or its code."""
+    names, text = level_names(variable), tidy(text)
+    found = [
+        code
+        for code, name in names.items()
+        if text in (str(name), variable.labels.get(code))
+        or text in (str(code), f"{code}.0" if variable.numeric else None)
+    ]
+    if len(found) > 1:
+        choices = " or ".join(repr(names[code]) for code in found)
+        raise ClickException(
+            f"{option} {text!r} is ambiguous in {variable.name!r}. Pass {choices}."
+        )
+    found = found or [code for code, name in names.items() if fold(name) == fold(text)]
+    if len(found) != 1:
+        raise ClickException(
+            f"{option} {text!r} is not a value of {variable.name!r}, which has {describe(variable)}."
+        )
+    return found[0]
+
+
+def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
+    """Give the target's column in the study's codes. Where both have labels, those decide."""
+    if not (study.labels or target.labels):
+        return target
+
+    def mismatch(row: Any) -> ClickException:
+        return ClickException(
+            f"Column {study.name!r} is coded differently in the two files, and {row!r} has no "
+            f"certain match. {study.file.source.path} has {describe(study)}; "
+            f"{target.file.source.path} has {describe(target)}. Code or label them alike or, if "
+            "the codes do mean the same, pass --ignore-labels."
+        )
+
+    if study.numeric and target.numeric and not (study.labels and target.labels):
+        labelled, plain = (study, target) if study.labels else (target, study)
+        if set(labelled.levels) <= set(labelled.labels):
+            for code in (code for code in plain.levels if code not in labelled.labels):
+                raise mismatch(code)
+            note(
+                f"Only {labelled.file.source.path} labels {study.name!r} ({describe(labelled)}); "
+                "the other file's codes are taken to mean the same."
+            )
+        return target
+    meanings = study.labels if study.numeric else {text: text for text in study.levels}
+    recoding, unmatched = {}, []
+    for level in target.levels:
+        label = target.labels.get(level) if target.numeric else level
+        codes = [
+            code for code, meaning in meanings.items() if label and fold(meaning) == fold(label)
+        ]
+        if len(codes) == 1 or level in codes:
+            recoding[level] = level if level in codes else codes[0]
+        elif codes or study.numeric != target.numeric or (label and level in meanings):
+            raise mismatch(label or level)
+        else:
+            unmatched.append(level)
+    if all(old == new for old, new in recoding.items()):
+        return target
+    if unmatched:
+        raise mismatch(unmatched[0])
+    note(
+        f"{study.name!r} of the target was recoded by its labels to the study's {describe(study)}."
+    )
+    return replace(target, values=target.values.map(recoding).astype(study.values.dtype))

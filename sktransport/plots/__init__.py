@@ -1,0 +1,17 @@
+"""Plots of a result and of the evidence for it. They need the ``plots`` extra.
+
+Each function draws on ``ax``, or on a new figure sized to suit, and returns the axes.
+"""
+
+from sktransport.plots._diagnostics import plot_balance, plot_overlap, plot_risks, plot_weights
+from sktransport.plots._forest import plot_forest
+from sktransport.plots._sensitivity import plot_sensitivity
+
+__all__ = [
+    "plot_balance",
+    "plot_forest",
+    "plot_overlap",
+    "plot_risks",
+    "plot_sensitivity",
+    "plot_weights",
+]

@@ -1,0 +1,118 @@
+"""The forest plot."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from sktransport.inference.arm_means import ArmMeans
+from sktransport.inference.comparison import Comparison
+from sktransport.inference.estimate import Estimate
+from sktransport.inference.listing import format_interval, format_number
+from sktransport.inference.result import Result
+from sktransport.inference.subgroup_results import SubgroupResults
+from sktransport.plots._canvas import Axes, axes, log_axis, set_xlabel, write_beside
+
+_MEASURES = ("mean", "difference", "ratio", "odds_ratio")
+
+
+def plot_forest(
+    estimates: Comparison | Result | SubgroupResults | Mapping[Any, Result | Estimate],
+    *,
+    measure: str | None = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw estimates with their confidence intervals. Ratios get a logarithmic axis.
+
+    Parameters
+    ----------
+    estimates : Comparison, Result, SubgroupResults or mapping
+        A single result is shown beside its unadjusted estimate. A mapping goes from a name to a
+        Result or an Estimate.
+    measure : {"mean", "difference", "ratio", "odds_ratio"}, optional
+        What to take from each result: by default the mean of a single arm, and otherwise each
+        arm's difference from the control. A Comparison already has its measure.
+    level : float, default=0.95
+        The intervals' coverage.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    names, quantities, values = zip(*_rows(estimates, measure), strict=True)
+    if len({value.scale for value in values}) > 1:
+        raise ValueError(
+            "Ratios (scale='log') cannot share an axis with means or differences. Choose a "
+            "measure that suits every Estimate."
+        )
+    limits = [value.conf_int(level) for value in values]
+    quantity, *others = dict.fromkeys(filter(None, quantities)) or ["Estimate"]
+    if others:
+        kinds = dict.fromkeys(other.partition(" (")[0] for other in [quantity, *others])
+        quantity = " or ".join(kinds)
+        arms = (f" ({own.partition(' (')[2]}" if " (" in own else "" for own in quantities)
+        names = tuple(name + arm for name, arm in zip(names, arms, strict=True))
+
+    ax, rows, ratios = axes(ax, names), range(len(values)), values[0].scale == "log"
+    ax.hlines(rows, *np.transpose(limits), color="C0", linewidth=1.5)
+    ax.plot([value.estimate for value in values], rows, "s", color="C0")
+    if not quantity.startswith("Mean"):
+        ax.axvline(1 if ratios else 0, color="0.45", linewidth=0.8, zorder=1)
+    if ratios:
+        log_axis(ax, "x")
+    else:
+        ax.locator_params(axis="x", nbins=5)
+    write_beside(
+        ax,
+        [
+            f"{format_number(value.estimate)} ({format_interval(interval)})"
+            for value, interval in zip(values, limits, strict=True)
+        ],
+    )
+    set_xlabel(ax, f"{quantity}, {100 * level:g}% CI")
+    return ax
+
+
+def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, str, Estimate]]:
+    """Give each row's name, its quantity where that is known, and its estimate."""
+    if measure is not None and measure not in _MEASURES:
+        raise ValueError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
+    if isinstance(source, Comparison):
+        if measure is not None:
+            raise ValueError(f"A Comparison has its measure: pass measure={measure!r} to compare.")
+        yield from ((name, source.quantity, value) for name, value in source.estimates.items())
+        return
+    if isinstance(source, Result):
+        source = {"Unadjusted": source.unadjusted, "Adjusted": source}
+    elif isinstance(source, SubgroupResults):
+        source = {f"{source.by} = {level}": result for level, result in source.items()}
+    if not isinstance(source, Mapping) or not source:
+        raise TypeError(
+            "plot_forest needs a Comparison, a Result, subgroup results, or a mapping from names "
+            f"to at least one Result or Estimate; got {type(source).__name__}."
+        )
+    for name, entry in source.items():
+        if isinstance(entry, Estimate):
+            yield str(name), "", entry
+        elif isinstance(entry, ArmMeans):
+            yield from ((str(name), *pair) for pair in _quantities(entry, measure))
+        else:
+            raise TypeError(
+                f"{name!r} must be a Result or an Estimate; got {type(entry).__name__}."
+            )
+
+
+def _quantities(result: ArmMeans, measure: str | None) -> Iterator[tuple[str, Estimate]]:
+    control, *treated = result.arms
+    measure = measure or ("difference" if treated else "mean")
+    if measure == "mean":
+        for arm in result.arms:
+            yield f"Mean ({arm})" if treated else "Mean", result.mean(arm)
+        return
+    # With no arm to compare, the result itself says why not.
+    for arm in treated or [None]:
+        title = measure.replace("_", " ").capitalize()
+        yield f"{title} ({arm} vs {control})", getattr(result, measure)(arm)

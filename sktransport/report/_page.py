@@ -1,0 +1,115 @@
+"""Fill in the report's template, and save it."""
+
+import os
+import platform
+import shutil
+import tempfile
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any
+
+from sktransport import plots
+from sktransport._extras import require
+from sktransport._version import __version__
+from sktransport.inference.listing import Listing, format_number
+from sktransport.inference.result import Result
+from sktransport.inference.subgroup_results import SubgroupResults
+from sktransport.report._figures import image
+
+_PACKAGES = ("scikit-learn", "numpy", "scipy")
+
+
+def render_report(result: Result | SubgroupResults, *, title: str = "Analysis report") -> str:
+    """Give the report of an analysis as HTML.
+
+    The page has the estimates, assumptions, methods, diagnostics, plots, sensitivity analysis,
+    versions and seed. It loads nothing from elsewhere and holds no row-level data.
+
+    Parameters
+    ----------
+    result : Result or SubgroupResults
+        What ``estimate`` returned.
+    title : str, default="Analysis report"
+        The page's heading, as plain text.
+
+    Returns
+    -------
+    str
+    """
+    if not isinstance(result, Result | SubgroupResults):
+        raise TypeError(
+            f"A report needs the result that estimate() returns; got {type(result).__name__}."
+        )
+    jinja2 = require("jinja2", "report")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
+    parts = (
+        {"": result}
+        if isinstance(result, Result)
+        else {f"{result.by} = {level}": part for level, part in result.items()}
+    )
+    page: str = environment.from_string(template).render(
+        title=title,
+        result=result,
+        forest=image(plots.plot_forest, result),
+        parts={name: _evidence(part) for name, part in parts.items()},
+        versions={"sktransport": __version__, "Python": platform.python_version()}
+        | {name: metadata.version(name) for name in _PACKAGES},
+        seed=next(iter(parts.values())).to_dict()["random_state"],
+        number=format_number,
+    )
+    return page
+
+
+def write_report(
+    result: Result | SubgroupResults,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "Analysis report",
+) -> None:
+    """Save the page of :func:`render_report`.
+
+    An existing file is replaced only once the new one is complete.
+
+    Parameters
+    ----------
+    result : Result or SubgroupResults
+        What ``estimate`` returned.
+    path : str or path
+        The file to write.
+    title : str, default="Analysis report"
+        The page's heading, as plain text.
+    """
+    destination = Path(path).expanduser().resolve()
+    if not destination.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {destination.parent}.")
+    if destination.exists() and not destination.is_file():
+        raise OSError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    page = render_report(result, title=title)
+    with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
+        draft = Path(folder, destination.name)
+        draft.write_text(page, encoding="utf-8")
+        if destination.exists():
+            shutil.copymode(destination, draft)
+        draft.replace(destination)
+
+
+def _evidence(result: Result) -> dict[str, Any]:
+    """Gather one population's diagnostics, plots and sensitivity analyses."""
+    sensitivities = [result.sensitivity(arm=arm) for arm in result.arms[1:] or [None]]
+    return {
+        "methods": result.methods,
+        "diagnostics": result.diagnostics,
+        # A failure's message can quote the data.
+        "learners": Listing.of(
+            row | {"failure": "in some folds" if row["failure"] else "none"}
+            for row in result.diagnostics.learners
+        ),
+        "overlap": image(plots.plot_overlap, result),
+        "weights": image(plots.plot_weights, result),
+        "balance": image(plots.plot_balance, result),
+        "risks": image(plots.plot_risks, result),
+        "sensitivities": [(one, image(plots.plot_sensitivity, one)) for one in sensitivities],
+    }
