@@ -4,7 +4,7 @@ import numpy as np
 
 from sktransport._typing import Floats
 from sktransport.learners._likelihood import Likelihood, Normal
-from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner
+from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner, invert
 from sktransport.learners._scaling import Scaling
 
 SLOPE_SCALE = 2.5
@@ -31,7 +31,7 @@ def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
         precisions = dispersion[:, None] / variances
         prior = diagonal_matrices(precisions)
         prior[:, 0, 0] = 0
-        inverse = np.linalg.inv(problem.gram + prior + at_means * precisions[:, :1, None])
+        inverse = invert(problem.gram + prior + at_means * precisions[:, :1, None])
         change = apply(inverse, problem.moment) - coef
         coef[moving] += change[moving]
         moving &= inner(change, apply(problem.gram + prior, change)) > 1e-15 * dispersion
@@ -62,5 +62,5 @@ def _describe_terms(likelihood: Likelihood) -> tuple[Floats, Floats]:
         means[fit] = terms @ weight / size
         variance = (terms - means[fit, :, None]) ** 2 @ weight / max(size - 1, size / 2)
         spread = np.where(two_valued, high - low, 2 * np.sqrt(variance))
-        spreads[fit] = np.where(high > low, spread, 1)
+        spreads[fit] = np.where(high > low, np.maximum(spread, 1e-5), 1)
     return means, spreads

@@ -25,7 +25,7 @@ class Curves:
         # Counting is several times quicker than a binary search among so few knots.
         interval = (values >= self.knots[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
         distance = values - np.concatenate([self.knots[:1], self.knots]).take(interval)
-        result = self.pieces[3].take(interval, axis=1)
+        result: Floats = self.pieces[3].take(interval, axis=1)
         for power in (2, 1, 0):
             result *= distance
             result += self.pieces[power].take(interval, axis=1)
@@ -76,11 +76,14 @@ def _natural_splines(knots: Floats) -> Curves:
     """Give natural splines, each of unit roughness and with no roughness in common.
 
     Roughness is the integral of the squared second derivative, weighted up where the knots are
-    far apart: a skewed column then bends where its rows are, and not in its long tail.
+    far apart and down where they crowd on one side: a skewed column then bends where its rows
+    are, and not in its long tail.
     """
     widths, n_inner = np.diff(knots), len(knots) - 2
     typical = np.median(widths)
-    cost = widths * np.maximum(widths / (TAIL * typical), 1) ** POWER / typical
+    stretched = np.maximum(widths / (2 * typical), 1)
+    crowded = np.clip(2 * np.maximum(widths / typical, np.sqrt(widths / widths[::-1])), 0.03, 1)
+    cost = widths / typical * (stretched * crowded) ** 3
     roughness = np.diag(cost[:-1] + cost[1:]) + np.diag(cost[1:-1], -1) / 2
     bends = np.zeros((n_inner, len(knots)))
     bends[:, 1:-1] = np.linalg.inv(np.linalg.cholesky(roughness))
@@ -92,6 +95,3 @@ def _natural_splines(knots: Floats) -> Curves:
     rises = widths * (pieces[1, :, 1:-1] + widths * (left / 3 + right / 6))
     pieces[0, :, 2:] = np.cumsum(rises, axis=1)
     return Curves(knots, pieces)
-
-
-TAIL, POWER = 2.0, 2.0

@@ -1,7 +1,6 @@
 """Simple shapes in one covariate (lines, squares, steps, hinges) whose products make a surface."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class Factors:
         """Evaluate the factors (factors, rows)."""
         low, high, knot, a, b, c = self.shape[:, :, None]
         z = columns.take(self.column, axis=0)
-        values = np.minimum(np.maximum(z, low), high)
+        values: Floats = np.minimum(np.maximum(z, low), high)
         values -= knot
         z *= b
         z += a
@@ -54,7 +53,10 @@ class Factors:
 
 def multiply(values: Floats, term: Term) -> Floats:
     """Evaluate a term, other than the intercept, from its factors' values."""
-    return reduce(np.multiply, [values[factor] for factor in term])
+    product: Floats = values[term[0]]
+    for factor in term[1:]:
+        product = product * values[factor]
+    return product
 
 
 def learn_factors(columns: Floats, weight: Floats, n_steps: int) -> tuple[Factors, Floats]:

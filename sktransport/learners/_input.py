@@ -18,7 +18,8 @@ def learn_matrix(learner: Learner, X: Data) -> Floats:
     learner.encoding_ = None
     if _is_finite_matrix(X):
         learner.n_features_in_ = X.shape[1]
-        vars(learner).pop("feature_names_in_", None)
+        if hasattr(learner, "feature_names_in_"):
+            del learner.feature_names_in_
         return np.asarray(X)
     if is_into_dataframe(X):
         learner.encoding_ = ColumnEncoding.learn(X)
@@ -40,7 +41,7 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats:
     weight = np.asarray(sample_weight, dtype=np.float64)
     if weight.shape != (n_rows,):
         raise ValueError(
-            f"sample_weight has shape {weight.shape} but X has {n_rows} rows; give one weight a row."
+            f"sample_weight has shape {weight.shape} but X has {n_rows} rows; give one a row."
         )
     if not np.isfinite(weight).all() or weight.min() < 0:
         raise ValueError("sample_weight has negative, missing or infinite values; remove them.")
@@ -69,4 +70,4 @@ def _convert(learner: Learner, X: Data, *, reset: bool) -> Floats:
     if not len(matrix):
         raise ValueError("X has no rows; at least one is needed.")
     assert_all_finite(matrix, input_name="X", estimator_name=type(learner).__name__)
-    return matrix
+    return np.asarray(matrix)

@@ -16,6 +16,7 @@ from sktransport.learners._linalg import (
     inner,
     project,
     row_chunks,
+    subset_cross_products,
 )
 
 MAX_LOG_ODDS = 300.0
@@ -36,7 +37,7 @@ class Quadratic:
         """Estimate the residual variance from a (penalised) solution."""
         if self.total is None or self.size is None:
             return np.ones(len(coef))
-        left = np.maximum(self.total - inner(coef, self.moment), 1e-12 * self.total + 1e-300)
+        left = np.maximum(self.total - inner(coef, self.moment), 1e-5 * self.total + 1e-300)
         return left / np.maximum(self.size - n_fitted, 1e-3 * self.size)
 
     def take(self, fits: Ints | Bools) -> "Quadratic":
@@ -67,7 +68,7 @@ class Likelihood:
     @cached_property
     def mean(self) -> Floats:
         """Each fit's mean outcome."""
-        return self.weights @ self.targets[0] / self.size
+        return inner(self.weights, self.targets[0]) / self.size
 
     def null(self) -> Floats:
         """Give the coefficients of the model with an intercept alone."""
@@ -108,7 +109,7 @@ class Normal(Likelihood):
     @cached_property
     def gram(self) -> Floats:
         """The terms' cross-products."""
-        return cross_products(self.design, self.weights)
+        return subset_cross_products(self.design, self.weights)
 
     def quadratic(self, coef: Floats) -> Quadratic:
         centred = self.targets - self.mean[:, None]

@@ -5,6 +5,8 @@ A *design* holds one term a row and one observation a column. It is shared, of s
 (fits, rows) and are zero outside a fit's training subset.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from sktransport._typing import Floats, Ints
@@ -22,6 +24,11 @@ def check_design_size(n_terms: int, n_rows: int) -> None:
             f"{MAX_TERMS:,} terms and {MAX_DESIGN_ENTRIES:,} terms times rows. "
             "Leave out some covariates, merge categories or choose another learner."
         )
+
+
+def working_entries(design: Floats) -> int:
+    """Give the size of one fit's working arrays on a shared design."""
+    return int(design.shape[1] + 2 * len(design) ** 2)
 
 
 def row_chunks(n_rows: int, entries_per_row: int) -> list[slice]:
@@ -66,6 +73,48 @@ def first_largest(values: Floats) -> Ints:
     """Find the largest value along the last axis, so that rounding does not decide a tie."""
     top = values.max(axis=-1, keepdims=True)
     return np.asarray((values >= top - 1e-9 * np.abs(top)).argmax(axis=-1))
+
+
+def invert(matrices: Floats) -> Floats:
+    """Invert positive definite matrices."""
+    if matrices.shape[-1] > 32:
+        # Rounding can leave a matrix just short of definite, which elimination tolerates.
+        with suppress(np.linalg.LinAlgError):
+            root = _invert_lower(np.asarray(np.linalg.cholesky(matrices)))
+            return root.mT @ root
+    return np.asarray(np.linalg.inv(matrices))
+
+
+def _invert_lower(lower: Floats) -> Floats:
+    """Invert triangular matrices in place, by halves. SciPy's routine would wake a second BLAS."""
+    if (half := lower.shape[-1] // 2) < 8:
+        lower[:] = np.linalg.inv(lower)
+    else:
+        first, second = _invert_lower(lower[:, :half, :half]), _invert_lower(lower[:, half:, half:])
+        lower[:, half:, :half] = -second @ lower[:, half:, :half] @ first
+    return lower
+
+
+def subset_cross_products(design: Floats, weights: Floats) -> Floats:
+    """Give `cross_products` where a row has the same weight in every fit that uses it.
+
+    Rows that belong to the same fits form a cell, and each cell is multiplied out once.
+    """
+    n_fits, n_rows = weights.shape
+    if design.ndim == 3 or len(design) < 32 or not 3 < n_fits < 64:
+        return cross_products(design, weights)
+    membership = (1 << np.arange(n_fits)) @ (weights > 0)
+    order = np.argsort(membership, kind="stable")
+    starts = np.flatnonzero(np.diff(membership[order])) + 1
+    if len(starts) > n_rows / 25:
+        return cross_products(design, weights)
+    products = np.zeros((n_fits, len(design), len(design)))
+    for rows in np.split(order, starts):
+        if len(fits := np.flatnonzero(weights[:, rows[0]])):
+            cell = cross_products(design.take(rows, axis=1), weights[fits[:1]].take(rows, axis=1))
+            for fit in fits:
+                products[fit] += cell[0]
+    return products
 
 
 def cross_products(design: Floats, weights: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sktransport._typing import Floats
 from sktransport.learners._base import AgainstTheRest, BaseLearner, Batch, Function
-from sktransport.learners._linalg import check_design_size
+from sktransport.learners._linalg import check_design_size, working_entries
 from sktransport.learners._scaling import Scaling, standardise_in_order
 
 
@@ -44,7 +44,7 @@ class MainTerms:
     @property
     def entries_per_fit(self) -> int:
         """The size of one fit's working arrays."""
-        return self.design.shape[1] + 2 * len(self.design) ** 2
+        return working_entries(self.design)
 
     def batch(self, coef: Floats) -> Batch:
         """Turn coefficients (fits, terms) into fits."""

@@ -8,7 +8,7 @@ import numpy as np
 from sktransport._typing import Floats
 from sktransport.learners._base import Function
 from sktransport.learners._likelihood import likelihood_of
-from sktransport.learners._linalg import check_design_size
+from sktransport.learners._linalg import check_design_size, working_entries
 from sktransport.learners._linear import Linear
 from sktransport.learners._scaling import Scaling, principal_axes, standardise_in_order
 from sktransport.learners._solver import fit_by_reml
@@ -39,7 +39,7 @@ class RidgeTerms:
     @property
     def entries_per_fit(self) -> int:
         """The size of one fit's working arrays."""
-        return self.design.shape[1] + 2 * len(self.design) ** 2
+        return working_entries(self.design)
 
     def fit(self, targets: Floats, weights: Floats, binary: bool) -> Floats:
         """Give each fit's coefficients."""

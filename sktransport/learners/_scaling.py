@@ -77,7 +77,8 @@ def principal_axes(terms: Floats, weight: Floats) -> tuple[Floats, Floats]:
     # Cross-products square the condition number, so they cannot tell collinear from nearly so.
     root = np.empty((0, len(terms)))
     for rows in row_chunks(len(share), 4):
-        root = np.linalg.qr(np.vstack([root, (terms[:, rows] * np.sqrt(share[rows])).T]), "r")
+        stacked = np.vstack([root, (terms[:, rows] * np.sqrt(share[rows])).T])
+        root = np.asarray(np.linalg.qr(stacked, mode="r"))
     _, deviations, axes = np.linalg.svd(root, full_matrices=False)
     varying = deviations > 1e-9 * max(deviations.max(initial=0), 1)
     return axes[varying], deviations[varying]

@@ -1,7 +1,9 @@
 """Propose terms for a surface: those that best match what the current fits leave unexplained."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Self
 
 import numpy as np
@@ -12,9 +14,10 @@ from sktransport.learners._factors import Factors, Term, learn_factors, multiply
 SEARCH_ENTRIES = 20_000_000
 """Factors times rows; longer data are searched on a fixed sample of the rows, and fitted on all."""
 MAX_PAIRED_COLUMNS = 300
-KIND_COST = np.array([0.0, 2.0, 5.0, 4.0, 4.0, 4.0])
+KIND_COST = np.array([0.0, 2.5, 6.0, 5.0, 5.0, 5.0])
 """What each kind of factor pays, on the scale of a chi-square, for its freedom of shape."""
-BASE_COST, PRODUCT_COST = 1.0, 1.0
+MARGIN = 2.0
+"""What every term pays beyond chance, as under AIC."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Dictionary:
     def learn(cls, columns: Floats, weight: Floats) -> Self:
         """Build the factors of standardised columns."""
         n_columns, n_rows = max(len(columns), 1), len(weight)
-        n_steps = int(np.clip(min(np.sqrt(weight.sum()) / 2, 3_000 / n_columns), 3, 63)) | 1
+        n_steps = int(np.clip(min(np.sqrt(weight.sum()), 3_000 / n_columns), 3, 127)) | 1
         most = max(500, SEARCH_ENTRIES // (n_columns * (n_steps + 20)))
         rows: Ints | slice = slice(None)
         if n_rows > most:
@@ -45,7 +48,7 @@ class Dictionary:
     @cached_property
     def line_cost(self) -> float:
         """The cost of choosing a column."""
-        return float(2 * np.log(max(len(self.columns), 1))) + BASE_COST
+        return float(2 * np.log(max(len(self.columns), 1))) + MARGIN
 
     @cached_property
     def _squares(self) -> Floats:
@@ -72,7 +75,7 @@ class Dictionary:
                 proposals, self._pairs(residuals, weights, n_terms), strict=True
             ):
                 found += pairs
-        ranked = [sorted(found, key=lambda item: -round(item[0], 6)) for found in proposals]
+        ranked = [sorted(found, key=itemgetter(0), reverse=True) for found in proposals]
         return [{term: cost for _, term, cost in found} for found in ranked]
 
     def _extensions(
@@ -82,21 +85,25 @@ class Dictionary:
         flat = [term for terms in parents for term in ((), *terms)]
         used, renumbered = self.factors.used_by(flat)
         values = used(self.columns)
-        scaled, spread = residuals[owners], weights[owners]
-        costs = np.tile(self.line_cost + KIND_COST[self.factors.kind], (len(flat), 1))
-        taken = np.zeros((len(flat), len(self.columns)), dtype=bool)
-        for i, term in enumerate(renumbered):
+        scaled, spread = residuals[owners], np.ones(len(flat))
+        choice, taken = np.zeros(len(flat)), np.zeros((len(flat), len(self.columns)), dtype=bool)
+        totals = weights.sum(axis=1) + 1e-300
+        for i, (term, fit) in enumerate(zip(renumbered, owners, strict=True)):
             if term:
                 parent = multiply(values, term)
                 scaled[i] *= parent
-                spread[i] *= parent * parent
-                costs[i] += PRODUCT_COST + 2 * np.log(len(parents[owners[i]]))
-                taken[i, used.column[list(term)]] = True
-        scores = _chi_square(scaled @ self.bends.T, spread @ self._squares.T)
+                spread[i] = parent**2 @ weights[fit] / totals[fit]
+                choice[i] = 2 * math.log(len(parents[fit]))
+                for factor in term:
+                    taken[i, used.column[factor]] = True
+        # A product's variance is taken as if its parts were independent: this is only a shortlist.
+        variances = (weights @ self._squares.T)[owners] * spread[:, None]
+        scores = _chi_square(scaled @ self.bends.T, variances)
+        costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
         starts, family = self._families
         scores *= 1 - 1e-9 * (np.arange(len(family)) - starts[family])  # ties go to the first
         runner_up = scores < np.maximum.reduceat(scores, starts, axis=1)[:, family]
-        merit = np.where(runner_up | taken[:, self.factors.column], -np.inf, scores / costs)
+        merit = np.where(runner_up | taken[:, self.factors.column], 0, scores / costs).round(7)
 
         proposals, start = [], 0
         for terms in parents:
@@ -117,12 +124,13 @@ class Dictionary:
         self, residuals: Floats, weights: Floats, n_terms: int
     ) -> list[list[tuple[float, Term, float]]]:
         first, second = np.triu_indices(len(self.columns), 1)
-        cost = float(2 * np.log(len(first))) + BASE_COST + PRODUCT_COST + 1
+        cost = float(2 * np.log(len(first))) + MARGIN + 1
         lines, squares = self.columns, self._squares[: len(self.columns)]
-        proposals = []
+        proposals: list[list[tuple[float, Term, float]]] = []
         for residual, weight in zip(residuals, weights, strict=True):
             score, variance = (lines * residual) @ lines.T, (squares * weight) @ squares.T
             merit = _chi_square(score[first, second], variance[first, second]) / cost
+            merit = merit.round(7)
             best = _largest(merit, n_terms)
             pairs = zip(first[best].tolist(), second[best].tolist(), strict=True)
             proposals.append(
@@ -138,4 +146,4 @@ def _chi_square(score: Floats, variance: Floats) -> Floats:
 def _largest(merit: Floats, count: int) -> Ints:
     """Give the positions, in order, of the largest positive values."""
     least = np.partition(merit, -count)[-count] if len(merit) > count else 0
-    return np.flatnonzero(merit >= max(least * (1 - 1e-8), 1e-4))
+    return np.flatnonzero(merit >= max(least, 1e-4))

@@ -4,7 +4,7 @@ import numpy as np
 
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners._likelihood import Quadratic
-from sktransport.learners._linalg import diagonal, first_largest
+from sktransport.learners._linalg import diagonal, first_largest, invert
 
 ALIASED = 1e-11
 """A term adds nothing when the model explains all but this share of its sum of squares."""
@@ -28,7 +28,7 @@ class Selection:
         # Sweep the active terms in one step.
         inside = np.column_stack([active, np.zeros(n_fits, dtype=bool)])
         both = inside[:, :, None] & inside[:, None]
-        inverse = np.linalg.inv(np.where(both, table, np.eye(n_terms + 1))) * both
+        inverse = invert(np.where(both, table, np.eye(n_terms + 1))) * both
         crossing = table * (inside[:, :, None] & ~inside[:, None])
         slopes = inverse @ crossing
         self._table = table * ~(inside[:, :, None] | inside[:, None]) - inverse
@@ -37,7 +37,7 @@ class Selection:
     @property
     def coef(self) -> Floats:
         """The least-squares coefficients; zero for the terms left out."""
-        return self._table[:, :-1, -1] * self.active
+        return np.where(self.active, self._table[:, :-1, -1], 0.0)
 
     @property
     def movable(self) -> Bools:
@@ -58,7 +58,7 @@ class Selection:
             return explained
         exact_fit = (1e-10 * total + 1e-300)[:, None]
         left = np.maximum(self._table[:, -1, -1:] - explained * ~self.active, 0) + exact_fit
-        return size[:, None] * np.log1p(explained / left)
+        return np.asarray(size[:, None] * np.log1p(explained / left))
 
     def coef_after(self, fits: Ints, terms: Ints) -> Floats:
         """Give the coefficients that these fits would have after moving one term each."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners._likelihood import Likelihood, Normal, Quadratic
-from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner
+from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner, invert
 
 EXACT = 1e-18
 """A tolerance, on twice the log likelihood still to gain, that leaves only rounding."""
@@ -35,12 +35,12 @@ def maximise(
     if isinstance(likelihood, Normal):
         problem = likelihood.quadratic(start)
         solution = np.linalg.solve(problem.gram + penalty, problem.moment[:, :, None])
-        return likelihood.restore(solution[:, :, 0])
+        return likelihood.restore(np.asarray(solution)[:, :, 0])
 
     coef, result, live = start, np.empty_like(start), np.arange(len(start))
     if information is None:
         information = likelihood.information(coef)
-    inverse = np.linalg.inv(information + penalty)
+    inverse = invert(information + penalty)
     loss, gradient = _penalised(likelihood, penalty, coef)
     last_gain, age = np.full(len(coef), np.inf), np.zeros(len(coef))
     patience = 1 + min(coef.shape[1] // 12, 6)
@@ -50,7 +50,7 @@ def maximise(
         slow = (gain > 0.03 * last_gain) & (gain > tolerance) & (age >= patience) | (gain < 0)
         if slow.any():
             fresh = likelihood.take(slow).information(coef[slow])
-            inverse[slow], age[slow] = np.linalg.inv(fresh + penalty[slow]), 0
+            inverse[slow], age[slow] = invert(fresh + penalty[slow]), 0
             step = apply(inverse, gradient)
             gain = inner(step, gradient)
         result[live] = coef + step
@@ -130,16 +130,16 @@ def choose_penalties(
         penalties[live] = current = level[slots[live]]
         matrices = problem.gram[live]
         diagonal(matrices)[:] += current
-        inverse = np.linalg.inv(matrices)
+        inverse = invert(matrices)
         coef[live] = apply(inverse, problem.moment[live])
         used[live] = 1 - current * diagonal(inverse)
         freedom = np.bincount(slots.ravel(), used.ravel(), len(level))
-        moving = (np.abs(freedom - last_freedom) > 0.03).reshape(n_fits, -1).any(axis=1)
-        live = np.flatnonzero(moving)
+        moving = np.abs(freedom - last_freedom) > 0.03 + 0.005 * freedom
+        live = np.flatnonzero(moving.reshape(n_fits, -1).any(axis=1))
         if not len(live):
             break
-        spread = np.bincount(slots.ravel(), (coef**2).ravel(), len(level))
-        spread /= np.repeat(problem.variance(coef, 1), n_groups)
+        squares = coef**2 / problem.variance(coef, 1)[:, None]
+        spread = np.bincount(slots.ravel(), squares.ravel(), len(level))
         move = np.log(np.maximum(freedom, 1e-12) / np.maximum(spread * level, 1e-30))
         stride = np.where(move * last_move > 0.5 * last_move**2, np.minimum(2 * stride, 8), 1)
         level = np.clip(level * np.exp(np.clip(stride * move, -4, 4)), lowest, highest)

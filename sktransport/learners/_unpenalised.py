@@ -8,11 +8,11 @@ from scipy.linalg.lapack import dpstrf
 
 from sktransport._typing import Floats
 from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
-from sktransport.learners._linalg import check_design_size, cross_products
+from sktransport.learners._linalg import check_design_size, subset_cross_products, working_entries
 from sktransport.learners._solver import CLOSE, maximise
 
 SEPARATION_PENALTY = 1e-10
-"""On each row's squared log odds. Separated rows stop near 20, as in R; other fits do not feel it."""
+"""On each row's squared log odds. Separated rows stop near 20, as in R; no other fit feels it."""
 PILOT_ROWS = 40_000
 
 
@@ -26,7 +26,7 @@ class WhiteDesign:
     @property
     def entries_per_fit(self) -> int:
         """The size of one fit's working arrays."""
-        return self.design.shape[1] + 2 * len(self.design) ** 2
+        return working_entries(self.design)
 
     def fit(self, targets: Floats, weights: Floats, binary: bool) -> Floats:
         """Give the maximum-likelihood coefficients (fits, outputs, original terms)."""
@@ -37,10 +37,10 @@ class WhiteDesign:
             return (coef @ self.transform)[:, None]
         n_odds = max(1, len(targets) - 1)
         check_design_size(n_odds * n_terms, 1)
-        gram = cross_products(self.design, weights)
+        gram = subset_cross_products(self.design, weights)
         penalty = SEPARATION_PENALTY * gram + self._pin_aliased(gram)
         if n_odds > 1:  # on each class's departure from the classes' average, to favour none
-            penalty = np.kron(np.eye(n_odds) - 1 / len(targets), penalty)
+            penalty = np.asarray(np.kron(np.eye(n_odds) - 1 / len(targets), penalty))
         coef = maximise(likelihood, penalty, *_pooled_start(likelihood, penalty))
         coef = coef.reshape(n_fits, n_odds, n_terms) @ self.transform
         if n_odds == 1:
@@ -65,7 +65,7 @@ class WhiteDesign:
 
 
 def _pooled_start(likelihood: Likelihood, penalty: Floats) -> tuple[Floats, Floats | None]:
-    """Start every fit from one rough fit to them all; the optimum is unique, so none inherits it."""
+    """Start from one rough fit to all the subsets. Each optimum is unique, so none inherits it."""
     n_fits, n_rows = likelihood.weights.shape
     stride = max(1, n_rows // max(PILOT_ROWS, 200 * penalty.shape[1]))
     if n_fits == 1 and stride == 1:

@@ -1,4 +1,4 @@
-"""Generalised linear models: main terms, all two-way interactions, and weakly informative priors."""
+"""Generalised linear models: main terms, two-way interactions, and weakly informative priors."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar

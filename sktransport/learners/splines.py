@@ -9,7 +9,7 @@ from sktransport._typing import Floats, Ints
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
 from sktransport.learners._curves import Curves, learn_curves
 from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
-from sktransport.learners._linalg import check_design_size, combine
+from sktransport.learners._linalg import check_design_size, combine, working_entries
 from sktransport.learners._ridge import RidgeTerms
 from sktransport.learners._scaling import Scaling
 from sktransport.learners._solver import fit_by_reml
@@ -48,7 +48,7 @@ class _Basis:
 
     @property
     def entries_per_fit(self) -> int:
-        return self.design.shape[1] + 2 * len(self.design) ** 2
+        return working_entries(self.design)
 
 
 class _Splines(BaseLearner):

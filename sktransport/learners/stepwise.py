@@ -17,7 +17,7 @@ __all__ = ["StepwiseClassifier", "StepwiseRegressor"]
 
 MAX_COLUMNS = 500
 SLACK = 2.0
-"""A move is refitted if it would be the best were its Wald or score statistic off by this factor."""
+"""A move is refitted if an error of this factor in its Wald or score test could make it best."""
 
 
 class _Stepwise(LinearLearner):
@@ -73,7 +73,7 @@ def _search_logistic(
     """Search on exact likelihoods, refitting only the moves that could be the best."""
 
     def holding(penalty: Floats, active: Bools) -> Floats:
-        return penalty + diagonal_matrices(EXCLUDED * ~active)
+        return penalty + diagonal_matrices(np.where(active, 0.0, EXCLUDED))
 
     coef = (
         maximise(likelihood, holding(penalty, active), likelihood.null(), tolerance=1e-8) * active

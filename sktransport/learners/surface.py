@@ -1,6 +1,6 @@
 """A sparse surface of lines, curves, steps and their products, chosen from the data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from sktransport._typing import Floats
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
 from sktransport.learners._factors import Factors, Term, multiply
 from sktransport.learners._likelihood import Likelihood, Quadratic, likelihood_of
-from sktransport.learners._linalg import combine, diagonal_matrices
+from sktransport.learners._linalg import combine, diagonal, diagonal_matrices
 from sktransport.learners._linear import Linear
 from sktransport.learners._scaling import Scaling, standardise_in_order
 from sktransport.learners._search import Dictionary
@@ -21,7 +21,7 @@ __all__ = ["SurfaceClassifier", "SurfaceRegressor"]
 
 MAX_LINES = 200
 MAX_TERMS = 80
-MAX_ROUNDS = 6
+MAX_ROUNDS = 8
 SEARCH_RIDGE = 0.3
 """Keeps the log odds finite while terms are being chosen."""
 
@@ -53,7 +53,7 @@ class _Basis:
     @property
     def entries_per_fit(self) -> int:
         n_terms = min(len(self.columns), MAX_LINES) + 2 * self.n_proposed
-        return n_terms * (self.columns.shape[1] + 4 * n_terms)
+        return n_terms * (len(self.columns.T) + 4 * n_terms)
 
     def design(self, terms: list[list[Term]]) -> Floats:
         """Evaluate each fit's terms, padded with zeros to one length."""
@@ -76,7 +76,7 @@ class _Model:
     cost: dict[Term, float]
     coef: dict[Term, float]
     """Of the chosen terms; after the intercept, the strongest come first."""
-    finished: bool = field(default=False)
+    finished: bool = False
 
     def candidates(self, proposed: list[Term]) -> list[Term]:
         return list(dict.fromkeys([(), *self.lines, *sorted(self.coef), *proposed]))
@@ -169,6 +169,8 @@ def _select(
         problem = Quadratic(working.gram + np.diag(ridge), working.moment)
     selection = Selection(problem, before)
     costs = _table([model.cost for model in models], terms, 1e30)
+    # A true term's own signal inflates its ratio, so the ratio is not charged in full.
+    costs *= np.where(before, 1, _noise_ratios(likelihood, coef, working)) ** 0.75
     selection.search(costs, np.minimum(1 + likelihood.size / 4, MAX_TERMS))
     active = selection.active
     if problem.total is None:
@@ -181,11 +183,23 @@ def _select(
     order = np.argsort(-strength, axis=1, kind="stable").tolist()
     for fit, (model, own) in enumerate(zip(models, terms, strict=True)):
         model.coef = {own[j]: coef[fit, j] for j in order[fit][: active[fit].sum()]}
-    for model, added in zip(models, (active & ~before).any(axis=1), strict=True):
-        model.finished = not added
+        model.finished = not (active[fit] & ~before[fit]).any()
     residuals, weights = likelihood.residuals(combine(coef, likelihood.design))
     variance = problem.variance(selection.coef, active.sum(axis=1).astype(float))
     return residuals / np.sqrt(variance)[:, None], weights
+
+
+def _noise_ratios(likelihood: Likelihood, coef: Floats, working: Quadratic) -> Floats:
+    """Say how much noisier than average the rows are on which each term rests; at least one.
+
+    This is the sandwich variance of the term's score over the model's. Without it, heavy tails
+    and uneven variances pass for evidence, and terms are chosen to fit single rows.
+    """
+    residuals = likelihood.residuals(combine(coef, likelihood.design))[0]
+    squares = residuals**2 / (likelihood.weights + 1e-300)
+    sandwich = np.einsum("fn,fqn,fqn->fq", squares, likelihood.design, likelihood.design)
+    ratios: Floats = sandwich / (diagonal(working.gram) + 1e-300)
+    return np.maximum(ratios / (ratios[:, :1] + 1e-300), 1)
 
 
 def _function(basis: _Basis, terms: list[Term], coef: Floats) -> Function:

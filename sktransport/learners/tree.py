@@ -45,7 +45,7 @@ class _Bins:
 
     @property
     def entries_per_fit(self) -> int:
-        return 8 * (self.codes.shape[1] + 4 * self.cuts.size)
+        return 8 * (len(self.codes.T) + 4 * self.cuts.size)
 
 
 class _TreeLearner(BaseLearner):
