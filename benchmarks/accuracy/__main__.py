@@ -86,7 +86,7 @@ def _progress(chosen, rows):
 def _report(rows, directory):
     summary = summarise(rows, cells.CELLS, cells.SEEDS_PER_DATA_SET)
     if summary.empty:
-        print("No cell has two replicates yet, so there is nothing to report.")
+        print("No cell has three replicates yet, so there is nothing to report.")
         return
     targets = targets_table(summary)
     for name, text in (tables(summary) | {"targets": targets}).items():

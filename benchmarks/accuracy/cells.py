@@ -31,7 +31,7 @@ _RESEEDED = (
     "small_trial",
     "skewed_costs",
 )
-_COSTLY = {"wide_cohort", "wide_trial", "rare_event", "vaccine_trial"}
+_COSTLY = {"wide_cohort": 40, "wide_trial": 40, "rare_event": 200, "vaccine_trial": 200}
 
 
 @dataclass(frozen=True)
@@ -57,18 +57,13 @@ def _transport():
 
 def _observational():
     for design in published.OBSERVATIONAL:
-        large = design.endswith("-10000")
         for method in methods.OBSERVATIONAL:
-            if method in ("default", "AIPW-default"):
-                replicates = 50 if large else 1000
+            if design.endswith("-10000"):
+                replicates = 100
             else:
-                replicates = 50 if large else 250
-            if not methods.bootstraps(method):
-                yield Cell("observational", design, method, replicates)
-            else:
-                # Zero is no intervals: these bootstraps would outlast the rest of the suite.
-                every = 0 if large or method.endswith("stepwise") else 10
-                yield Cell("observational", design, method, replicates, every)
+                replicates = 1000 if method in ("default", "AIPW-default") else 500
+            every = 10 if methods.bootstraps(method) else 1
+            yield Cell("observational", design, method, replicates, every)
 
 
 def _cells():
@@ -77,11 +72,11 @@ def _cells():
     for suite, designs in BROAD.items():
         for design in designs:
             for method in ("default", "glm"):
-                yield Cell(suite, design, method, 40 if design in _COSTLY else 200)
+                yield Cell(suite, design, method, _COSTLY.get(design, 300))
     for design in _RESEEDED:
-        yield Cell("seeds", design, "default", 4 * SEEDS_PER_DATA_SET)
+        yield Cell("seeds", design, "default", 6 * SEEDS_PER_DATA_SET)
     for design in misspecified.DESIGNS:
-        replicates = {500: 200, 4000: 100, 32_000: 50}[int(design.rpartition("-")[2])]
+        replicates = {500: 500, 4000: 300, 32_000: 150}[int(design.rpartition("-")[2])]
         yield Cell("robustness", design, "glm", replicates // (5 if "both" in design else 1))
 
 
@@ -96,7 +91,7 @@ def draw(design, replicate):
 def run_replicate(cell, replicate):
     """Give one row of results. A refusal is recorded; any other error stops the run."""
     sample = draw(cell.design, replicate // (SEEDS_PER_DATA_SET if cell.suite == "seeds" else 1))
-    interval = cell.interval_every and replicate % cell.interval_every == 0
+    interval = replicate % cell.interval_every == 0
     options = {} if interval else {"n_bootstrap": 2}
     row = {"suite": cell.suite, "design": cell.design, "method": cell.method}
     row |= {"replicate": replicate, "truth": sample.truth}

@@ -62,13 +62,13 @@ def seed_dependence(rows, seeds_per_data_set):
 
 
 def summarise(rows, cells, seeds_per_data_set):
-    """Give one row for each cell that has been run at least twice, in the cells' order."""
+    """Give one row for each cell that has been run three times or more, in the cells' order."""
     groups = dict(list(rows.groupby(["suite", "design", "method"])))
     summaries = []
     for cell in cells:
-        if len(group := groups.get(cell.key, ())) < 2:
+        if len(group := groups.get(cell.key, ())) < 3:
             continue
-        summary = vars(cell) | measure(group)
+        summary = vars(cell) | measure(group) | {"share_run": len(group) / cell.replicates}
         if published := reference.TRANSPORT.get((cell.design, cell.method)):
             summary |= against_published(summary, published.bias, published.sd)
         if cell.suite == "seeds":

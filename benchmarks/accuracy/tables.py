@@ -15,7 +15,7 @@ _SUBSET = (
 
 def with_error(row, name, decimals):
     value, error = row[name], row[f"{name}_error"]
-    return f"{value:.{decimals}f} ({error:.{decimals}f})" if isfinite(value) else ""
+    return f"{value:.{decimals}f} ({error:.{decimals}f})" if isfinite(value + error) else ""
 
 
 def _runs(row):
@@ -66,7 +66,7 @@ def _observational(summary):
             rows.append({**name, **method, **figures})
     return table(
         rows,
-        f"{_NOTE} {_SUBSET} Where coverage is blank no bootstrap was run. `main` and `stepwise` "
+        f"{_NOTE} {_SUBSET} `main` and `stepwise` "
         "are logistic models with raw weights and no sample splitting. `default` is the estimator "
         "with no arguments, which for the G-formula is `main`.",
     )
@@ -74,8 +74,8 @@ def _observational(summary):
 
 def _broad(summary):
     rows = []
-    for _, group in summary.groupby("design", sort=False):
-        description = DESIGNS[group.design.iloc[0]].__doc__.rstrip(".")
+    for design, group in summary.groupby("design", sort=False):
+        description = f"`{design}`: {DESIGNS[design].__doc__.rstrip('.')}"
         for _, row in group.iterrows():
             rows.append({"Design": description, "Learners": row.method, **_performance(row)})
             description = ""

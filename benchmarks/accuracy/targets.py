@@ -64,7 +64,7 @@ def _robustness(summary):
 
 
 def _naming(text, exceptions):
-    return f"{text}; not {', '.join(exceptions)}" if exceptions else text
+    return f"{text}; outside: {', '.join(exceptions)}" if exceptions else text
 
 
 def _default(*suites, design=""):
@@ -140,6 +140,8 @@ def judge(summary):
                 row["Measured"] += f"; {failures} runs failed"
             complete = len(results) == len(needed)
             row["Verdict"] = verdict(met) if complete else f"{len(results)} of {len(needed)} cells"
+            if (share := results.share_run.min()) < 1:
+                row["Verdict"] += f", on {share:.1%} of the runs"
         rows.append(row)
     return rows
 
