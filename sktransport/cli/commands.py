@@ -78,7 +78,7 @@ def tmle(file: Path, **options: Any) -> None:
         declared.column("--target-cluster", "The target's independent units."),
         declared.option(
             "--nested",
-            help="TARGET is the rest of the cohort that STUDY came from: estimate for both together.",
+            help="TARGET is the rest of STUDY's cohort: estimate for both together.",
             is_flag=True,
         ),
         declared.option(

@@ -1,6 +1,5 @@
 """A data file whose layout has been checked: one header, then one row a person."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +11,7 @@ from click import ClickException
 
 from sktransport.cli.formats import Cells, Source, read_cells
 
-_SUMMARY = re.compile(
-    r"((grand|sub)[- ]?)?(totals?|sum|summe|gesamt|mean|average|median)\b\W*(\(.*\))?",
-    re.IGNORECASE,
-)
+_SUMMARY = r"\s*((.* |sub-?)?totals?|sum|summe|gesamt|mean|average|median)\W*(\(.*\))?\s*"
 _LAST_ROWS = 5
 _NAMES_LISTED = 30
 
@@ -38,14 +34,15 @@ class DataFile:
         cells = read_cells(source)
         frame = cells.frame.rename(columns=tidy)
         frame = frame.iloc[: max(len(frame) - source.skip_footer, 0)]
-        if frame.empty and not set(frame.columns):
+        if frame.columns.empty:
             raise source.error("it is empty.")
         file = cls(source, replace(cells, frame=frame))
         file._check_header(columns)
         if frame.empty:
             raise source.error("it has column names but no rows of data.")
         file._check_lengths()
-        file._check_footer()
+        if cells.by_hand:
+            file._check_totals()
         return file
 
     def __len__(self) -> int:
@@ -55,16 +52,18 @@ class DataFile:
         """Make an error about one cell."""
         return self.source.error(f"{self.cells.unit} {row}, column {column!r}: {message}")
 
-    def footer_error(self, row: int, evidence: str) -> ClickException:
-        """Make the error for a row near the end that is not a person's."""
+    def footer_error(self, row: int, evidence: str, advice: str = "") -> ClickException:
+        """Make the error for a row that is not a person's."""
         return self.source.error(
-            f"{self.cells.unit} {row} {evidence}, so it looks like a total or a note. Delete it, "
-            f"or {self._skipping(row)}."
+            f"{self.cells.unit} {row} {evidence}, so it looks like a total or a note. Delete it"
+            f"{self._or_skip(row)}.{advice}"
         )
 
-    def _skipping(self, row: int) -> str:
-        rows = int((self.cells.frame.index >= row).sum()) + self.source.skip_footer
-        return f"pass {self.source.prefix}skip-footer {rows} to leave out the rows from there on"
+    def _or_skip(self, row: int) -> str:
+        """Offer to leave out a row if it is near the end."""
+        rows = int((self.cells.frame.index >= row).sum())
+        option = f"{self.source.prefix}skip-footer {rows + self.source.skip_footer}"
+        return f", or pass {option} to leave out the rows from there on" * (rows <= _LAST_ROWS)
 
     def _check_header(self, columns: Sequence[str]) -> None:
         frame, prefix = self.cells.frame, self.source.prefix
@@ -95,22 +94,30 @@ class DataFile:
         if self.cells.uneven is None or self.cells.uneven[0] not in frame.index:
             return
         line, length = self.cells.uneven
-        footer = f" If it is a note, {self._skipping(line)}." * (line in frame.index[-_LAST_ROWS:])
         raise self.source.error(
             f"line {line} has {length} field(s) and the header has {frame.shape[1]}, so its values "
             f"may be in the wrong columns. Correct the line, putting quotation marks around any "
-            f"value that contains the separator, or check {prefix}sep.{footer}"
+            f"value that contains the separator, or check {prefix}sep{self._or_skip(line)}."
         )
 
-    def _check_footer(self) -> None:
-        """Refuse totals and notes, which only files that people edit by hand can have."""
-        if not self.cells.advice:
-            return
-        frame = self.cells.frame
-        for _, column in frame.items():
-            for row, cell in column.iloc[-_LAST_ROWS:].items():
-                if _SUMMARY.fullmatch(tidy(cell)) and (column == cell).sum() == 1:
-                    raise self.footer_error(row, f"says {cell!r}")
-        last = [cell for cell in map(tidy, frame.iloc[-1]) if cell]
-        if len(last) == 1 and frame.shape[1] > 2 and pd.isna(pd.to_numeric(last[0], "coerce")):
-            raise self.footer_error(frame.index[-1], f"holds only {last[0]!r}")
+    def _check_totals(self) -> None:
+        """Refuse rows that a spreadsheet's user added to sum up or to comment on the others."""
+        texts = self.cells.frame.astype("string")
+        blanks = (texts == "").sum(axis=1)
+        for _, column in texts.items():
+            marked = column.str.fullmatch(_SUMMARY, case=False) & ~column.isin(self.source.not_na)
+            if not (rows := column.index[marked]).size:
+                continue
+            # "Total" is also a kind of surgery, so the rows must stand out in another way too.
+            others = column[~marked & (column != "")].head(100)
+            if (
+                (len(rows) == 1 and rows[0] in column.index[-_LAST_ROWS:])
+                or (blanks[rows] > blanks.median()).all()
+                or (len(others) and pd.to_numeric(others, "coerce").notna().all())
+            ):
+                cell = repr(column[rows[0]])
+                advice = f" If it is a real value, pass {self.source.prefix}not-na {cell}."
+                raise self.footer_error(rows[0], f"says {cell}", advice)
+        last = [cell for cell in map(tidy, texts.iloc[-1]) if cell]
+        if len(last) == 1 and texts.shape[1] > 2 and pd.isna(pd.to_numeric(last[0], "coerce")):
+            raise self.footer_error(texts.index[-1], f"holds only {last[0]!r}")

@@ -51,9 +51,14 @@ class Cells:
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)
     """Stata's value labels, by column."""
     advice: str = ""
-    """What to try if the column names look wrong; only files laid out by hand have any."""
+    """What to try if the column names look wrong."""
     uneven: tuple[int, int] | None = None
     """The first line that is longer or shorter than the header, and its length."""
+
+    @property
+    def by_hand(self) -> bool:
+        """Whether people lay the format out themselves, with titles, totals and notes."""
+        return bool(self.advice)
 
 
 def read_cells(source: Source) -> Cells:
@@ -102,7 +107,8 @@ def _read_text(source: Source) -> Cells:
         except csv.Error as error:
             raise source.error(
                 f"the quotation marks from line {line} on do not pair up around whole fields "
-                f"({error}). Correct them or, if {sep!r} is not the separator, pass {source.prefix}sep."
+                f"({error}). Correct them, or pass {source.prefix}sep if the separator is not "
+                f"{sep!r}, or {source.prefix}skip-rows if the line is a title."
             ) from error
     frame = pd.concat([*blocks, pd.DataFrame(list(rows.values()), list(rows), dtype="string")])
     advice = (

@@ -53,7 +53,8 @@ def find_level(variable: Variable, text: str, option: str) -> Any:
     found = found or [code for code, name in names.items() if fold(name) == fold(text)]
     if len(found) != 1:
         raise ClickException(
-            f"{option} {text!r} is not a value of {variable.name!r}, which has {describe(variable)}."
+            f"{option} {text!r} is not a value of {variable.name!r}, "
+            f"which has {describe(variable)}."
         )
     return found[0]
 
@@ -73,7 +74,7 @@ def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
 
     if study.numeric and target.numeric and not (study.labels and target.labels):
         labelled, plain = (study, target) if study.labels else (target, study)
-        if set(labelled.levels) <= set(labelled.labels):
+        if _fully_labelled(labelled):
             for code in (code for code in plain.levels if code not in labelled.labels):
                 raise mismatch(code)
             note(
@@ -90,7 +91,7 @@ def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
         ]
         if len(codes) == 1 or level in codes:
             recoding[level] = level if level in codes else codes[0]
-        elif codes or study.numeric != target.numeric or (label and level in meanings):
+        elif label or not study.numeric or (_fully_labelled(study) and level not in meanings):
             raise mismatch(label or level)
         else:
             unmatched.append(level)
@@ -102,3 +103,7 @@ def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
         f"{study.name!r} of the target was recoded by its labels to the study's {describe(study)}."
     )
     return replace(target, values=target.values.map(recoding).astype(study.values.dtype))
+
+
+def _fully_labelled(variable: Variable) -> bool:
+    return set(variable.levels) <= set(variable.labels)

@@ -20,7 +20,7 @@ _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 def character(text: str) -> str:
     """Read a separator."""
     if len(mark := _SPELT_OUT.get(text, text)) != 1 or mark.isalnum() or mark in '"\r\n':
-        raise ValueError(f"give one punctuation mark, 'tab' or 'space'; got {text!r}.")
+        raise click.BadParameter(f"give one punctuation mark, 'tab' or 'space'; got {text!r}.")
     return mark
 
 
@@ -28,7 +28,7 @@ def _encoding(name: str) -> str:
     try:
         codecs.lookup(name)
     except LookupError:
-        raise ValueError(f"{name!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
+        raise click.BadParameter(f"{name!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
     return name
 
 
@@ -40,7 +40,7 @@ def _weight_bound(text: str) -> float | str:
     except ValueError:
         bound = 0
     if not bound > 1:
-        raise ValueError(
+        raise click.BadParameter(
             f"give auto, none or a number above 1 (40 for a floor of 0.025); got {text!r}."
         )
     return int(bound) if bound.is_integer() else bound
@@ -175,7 +175,7 @@ def reading_options(target: bool = False) -> list[click.Option]:
         "skip-footer": ("Rows of totals or notes at the end.", rows),
         "sheet": ("The Excel sheet.", {"metavar": "NAME"}),
         "na": ("Means missing; COLUMN=VALUE for one column. Repeatable.", values),
-        "not-na": ("A real category that looks missing, such as NA. Repeatable.", values),
+        "not-na": ("A real category that looks like a gap or a total. Repeatable.", values),
     }
     return [
         option(f"--target-{name}", help=f"As --{name}, for TARGET.", **settings)
@@ -186,7 +186,7 @@ def reading_options(target: bool = False) -> list[click.Option]:
 
 
 def source_of(path: Path, options: dict[str, Any], target: bool = False) -> Source:
-    """Gather a file's options. The target takes the study's, but for the rows to drop at the end."""
+    """Gather a file's options. The target takes the study's, apart from --skip-footer."""
     names = [field.name for field in fields(Source) if field.name in options]
     given = {name: options[name] for name in names if not (target and name == "skip_footer")}
     if target:

@@ -77,8 +77,8 @@ class Roles:
         if not self.event:
             if not outcome.numeric:
                 raise file.source.error(
-                    f"the outcome {self.outcome!r} holds text: {describe(outcome)}. If these are "
-                    "categories, name the one that counts with --event; otherwise make them numbers."
+                    f"the outcome {self.outcome!r} holds text: {describe(outcome)}. Name the "
+                    "category that counts with --event, or make the values plain numbers."
                 )
             self._note_codes(outcome, "For a binary outcome, pass --event.")
             return outcome.values
@@ -111,8 +111,8 @@ class Roles:
             control = next(iter(names.values()))
         else:
             raise file.source.error(
-                f"the treatment {self.treatment!r} has {describe(treatment)}, and their order would "
-                "decide the sign of the effect. Name the reference arm with --control."
+                f"the treatment {self.treatment!r} has {describe(treatment)}, and their order "
+                "would decide the sign of the effect. Name the reference arm with --control."
             )
         return _categories(treatment, names), control
 
@@ -124,7 +124,8 @@ class Roles:
             if study.categorical:
                 targets = [self._read(file, name, codes=True) for file in files[1:]]
             else:
-                self._note_codes(study, "For categories, name it in --categorical.")
+                labelled = study if study.labels or not targets else targets[0]
+                self._note_codes(labelled, "For categories, name it in --categorical.")
             parts = [study, *(code_alike(study, target, self.note) for target in targets)]
             columns[name] = _on_one_scale(parts) if study.categorical else [v.values for v in parts]
         return [

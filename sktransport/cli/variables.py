@@ -1,6 +1,7 @@
 """Turn a column's cells into numbers or text, and stop wherever that would be a guess."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 from numbers import Number, Real
 from typing import Any, Self
@@ -68,8 +69,9 @@ class Variable:
             if usual.setdefault(fold(text), text) != text:
                 raise self.error_at(
                     self.values == text,
-                    f"{text!r} differs from {usual[fold(text)]!r} only in letter case or spaces. "
-                    "Spell them alike or, if they do differ, name the column in --categorical.",
+                    f"{text!r} differs from {usual[fold(text)]!r} only in letter case, spaces or "
+                    "stray marks. Spell them alike or, if they do differ, name the column in "
+                    "--categorical.",
                 )
 
     @property
@@ -136,13 +138,13 @@ class Variable:
             )
         pointed = written.str.contains(".", regex=False)
         # Where commas separate the fields, three decimals throughout are just that.
-        if source.decimal is None and not (source.separator == "," and pointed.all()):
-            if written.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})?|0").all():
-                self._refuse(
-                    written[pointed],
-                    f"could have a decimal point or a thousands separator. Pass {prefix}decimal "
-                    f"'.' for the first, or {prefix}decimal ',' {prefix}thousands '.' for the second.",
-                )
+        settled = source.decimal or (source.separator == "," and pointed.all())
+        if not settled and written.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})?|0").all():
+            self._refuse(
+                written[pointed],
+                f"could have a decimal point or a thousands separator. Pass {prefix}decimal "
+                f"'.' for the first, or {prefix}decimal ',' {prefix}thousands '.' for the second.",
+            )
 
     @property
     def _if_missing(self) -> str:
@@ -157,7 +159,7 @@ class Variable:
 
     def _check_last_row(self) -> None:
         """Refuse a row of totals that has no label."""
-        if self.numeric and not self.categorical and self.file.cells.advice:
+        if self.numeric and not self.categorical and self.file.cells.by_hand:
             above, last = self.values.iloc[:-1], self.values.iloc[-1]
             if (
                 (above > 0).sum() > 5
@@ -169,8 +171,9 @@ class Variable:
 
 
 def fold(label: Any) -> str:
-    """Give what is left of a label without letter case and spaces."""
-    return "".join(str(label).split()).casefold()
+    """Give what is left of a label without letter case, spacing, unseen marks and a full stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    return "".join(c for c in text if c.isprintable() and c != " ").strip("*").rstrip(".")
 
 
 def _parse(texts: pd.Series, source: Source) -> pd.Series:

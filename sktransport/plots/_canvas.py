@@ -14,7 +14,8 @@ Axes: TypeAlias = Any
 PLAIN = {"parse_math": False, "usetex": False}
 """Text properties under which dollar signs and backslashes are only characters."""
 
-_LINE_INCHES = 0.16
+_LINE_INCHES = 0.15
+_FEW_ROWS = 20
 
 
 class NothingToPlotError(ValueError):
@@ -33,13 +34,13 @@ def check_result(result: Any, alternative: str = "") -> Result:
     return result
 
 
-def shorten(label: Any, width: int = 40) -> str:
+def shorten(label: Any, width: int = 40, lines: int = 2) -> str:
     """Fit a label on a line or two, keeping its end, which is where similar names differ."""
     text = "".join(c if c.isprintable() else " " for c in str(label))
-    if len(text) > 2 * width:
-        text = f"{text[: width - 1]}…{text[-width:]}"
-    lines = textwrap.wrap(text, width)
-    return "\n".join(lines if len(lines) <= 2 else [text[:width], text[width:]])
+    if len(text) > (room := lines * width):
+        text = f"{text[: room // 2 - 1]}…{text[-room // 2 :]}"
+    wrapped = textwrap.wrap(text, width)
+    return "\n".join(wrapped if len(wrapped) <= lines else [text[:width], text[width:]])
 
 
 def figure_size(rows: Sequence[str] = ()) -> tuple[float, float]:
@@ -52,7 +53,7 @@ def figure_size(rows: Sequence[str] = ()) -> tuple[float, float]:
 
 def axes(ax: Axes | None, rows: Sequence[Any] = ()) -> Axes:
     """Prepare the user's axes or new ones, with a row for each label from the top down."""
-    labels = [shorten(row) for row in rows]
+    labels = [shorten(row) if len(rows) <= _FEW_ROWS else shorten(row, 50, 1) for row in rows]
     if ax is None:
         pyplot = require("matplotlib.pyplot", "plots")
         _, ax = pyplot.subplots(figsize=figure_size(labels), layout="constrained")
@@ -63,6 +64,7 @@ def axes(ax: Axes | None, rows: Sequence[Any] = ()) -> Axes:
         ax.tick_params(axis="y", length=0)
         ax.grid(axis="y", color="0.92")
         ax.set_axisbelow(True)
+        ax.locator_params(axis="x", nbins=6)
     return ax
 
 
@@ -76,10 +78,10 @@ def log_axis(ax: Axes, which: str) -> None:
     ticker, axis = require("matplotlib.ticker", "plots"), getattr(ax, f"{which}axis")
     ax.set(**{f"{which}scale": "log"})
     low, high = axis.get_view_interval()
-    if high / low < 5:
+    if high / low < 8:
         axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 200 else (1,)))
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(ticker.NullLocator())
 

@@ -42,14 +42,18 @@ def plot_forest(
     -------
     matplotlib.axes.Axes
     """
-    names, quantities, values = zip(*_rows(estimates, measure), strict=True)
+    entries = list(_rows(estimates, measure))
+    order = list(dict.fromkeys(quantity for _, quantity, _ in entries))
+    if len(entries) > len({name for name, _, _ in entries}):  # many arms: keep each one together
+        entries.sort(key=lambda entry: order.index(entry[1]))
+    names, quantities, values = zip(*entries, strict=True)
     if len({value.scale for value in values}) > 1:
         raise ValueError(
             "Ratios (scale='log') cannot share an axis with means or differences. Choose a "
             "measure that suits every Estimate."
         )
     limits = [value.conf_int(level) for value in values]
-    quantity, *others = dict.fromkeys(filter(None, quantities)) or ["Estimate"]
+    quantity, *others = list(filter(None, order)) or ["Estimate"]
     if others:
         kinds = dict.fromkeys(other.partition(" (")[0] for other in [quantity, *others])
         quantity = " or ".join(kinds)
@@ -63,8 +67,6 @@ def plot_forest(
         ax.axvline(1 if ratios else 0, color="0.45", linewidth=0.8, zorder=1)
     if ratios:
         log_axis(ax, "x")
-    else:
-        ax.locator_params(axis="x", nbins=5)
     write_beside(
         ax,
         [

@@ -5,6 +5,8 @@ import platform
 import shutil
 import tempfile
 from importlib import metadata, resources
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +104,12 @@ def _evidence(result: Result) -> dict[str, Any]:
     return {
         "methods": result.methods,
         "diagnostics": result.diagnostics,
+        "balance_tables": {
+            comparison: Listing.of(
+                {name: cell for name, cell in row.items() if name != "comparison"} for row in rows
+            )
+            for comparison, rows in groupby(result.diagnostics.balance, itemgetter("comparison"))
+        },
         # A failure's message can quote the data.
         "learners": Listing.of(
             row | {"failure": "in some folds" if row["failure"] else "none"}
