@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from sktransport._typing import Bools, Data, Floats, Ints
-from sktransport.learners._input import learn_matrix, read_matrix, read_weights
+from sktransport.learners._input import as_counts, learn_matrix, read_matrix, read_weights
 from sktransport.learners._linalg import row_chunks
 
 Function = Callable[[Floats], Floats]
@@ -50,7 +50,8 @@ class BaseLearner(BaseEstimator):
         y : array-like of shape (n_samples,)
             Outcomes or class labels.
         sample_weight : array-like of shape (n_samples,), optional
-            A weight of two counts as two rows, so scale survey weights to average one.
+            Whole numbers count as that many rows. Any other weights are sampling weights, and
+            their scale does not matter; divide whole survey weights by their mean.
 
         Returns
         -------
@@ -86,12 +87,12 @@ class BaseLearner(BaseEstimator):
             raise ValueError("A training subset has no row with a positive sample_weight.")
         targets = self._learn_targets(y, subsets)
 
-        basis = self._learn_basis(matrix, weight)
+        basis = self._learn_basis(matrix, as_counts(weight, np.ones((1, n_rows), dtype=bool))[0])
         size = max(1, BATCH_ENTRIES // (len(targets) * basis.entries_per_fit))
         functions: list[Function] = []
         scores: list[Floats] = []
         for batch in np.array_split(subsets, -(-len(subsets) // size)):
-            fitted = self._fit_outputs(basis, targets, batch * weight)
+            fitted = self._fit_outputs(basis, targets, as_counts(weight, batch))
             functions += fitted.functions
             if fitted.scores is not None and subsets.size <= BATCH_ENTRIES:
                 scores.extend(fitted.scores)

@@ -6,6 +6,7 @@ from sktransport._typing import Floats
 from sktransport.learners._likelihood import Likelihood, Normal
 from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner, invert
 from sktransport.learners._scaling import Scaling
+from sktransport.learners._solver import CLOSE, maximise
 
 SLOPE_SCALE = 2.5
 INTERCEPT_SCALE = 10.0
@@ -31,8 +32,13 @@ def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
         precisions = dispersion[:, None] / variances
         prior = diagonal_matrices(precisions)
         prior[:, 0, 0] = 0
-        inverse = invert(problem.gram + prior + at_means * precisions[:, :1, None])
+        prior += at_means * precisions[:, :1, None]
+        inverse = invert(problem.gram + prior)
         change = apply(inverse, problem.moment) - coef
+        far = inner(change, apply(problem.gram, change)) > 1
+        if problem.total is None and far.any():  # a whole Newton step can overshoot
+            mode = maximise(likelihood.take(far), prior[far], coef[far], problem.gram[far], CLOSE)
+            change[far] = mode - coef[far]
         coef[moving] += change[moving]
         moving &= inner(change, apply(problem.gram + prior, change)) > 1e-15 * dispersion
         if not moving.any():

@@ -5,7 +5,7 @@ from narwhals.dependencies import is_into_dataframe
 from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import validate_data
 
-from sktransport._typing import Data, Floats, Learner
+from sktransport._typing import Bools, Data, Floats, Learner
 from sktransport.samples.encoding import ColumnEncoding
 
 
@@ -48,6 +48,19 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats:
     if not weight.any():
         raise ValueError("sample_weight is zero on every row; at least one must be positive.")
     return weight
+
+
+def as_counts(weight: Floats, subsets: Bools) -> Floats:
+    """Give each subset's weights (subsets, rows) as numbers of rows.
+
+    Whole numbers are counts already. Other weights are sampling weights, whose scale is arbitrary
+    and whose spread costs information: they are made to add up to Kish's effective sample size.
+    """
+    weights = subsets * weight
+    if not (weight == np.floor(weight)).all():
+        weights /= weights.max(axis=1, keepdims=True)
+        weights *= (weights.sum(axis=1) / np.vecdot(weights, weights))[:, None]
+    return weights
 
 
 def _is_finite_matrix(X: Data) -> bool:

@@ -14,15 +14,21 @@ from sktransport._typing import Floats, Ints
 CACHE_ENTRIES = 130_000
 MAX_TERMS = 4_000
 MAX_DESIGN_ENTRIES = 1_000_000_000
+ADVICE = "Leave out some covariates, merge categories or choose another learner."
+
+
+def check_n_terms(n_terms: int) -> None:
+    """Refuse a model that would take hours to solve."""
+    if n_terms > MAX_TERMS:
+        raise ValueError(f"X expands to {n_terms:,} terms and the limit is {MAX_TERMS:,}. {ADVICE}")
 
 
 def check_design_size(n_terms: int, n_rows: int) -> None:
-    """Refuse, before building it, a design that would take hours or exhaust the memory."""
-    if n_terms > MAX_TERMS or n_terms * n_rows > MAX_DESIGN_ENTRIES:
+    """Refuse, before building it, a design that would exhaust the memory."""
+    if n_terms * n_rows > MAX_DESIGN_ENTRIES:
         raise ValueError(
-            f"X expands to {n_terms:,} terms on {n_rows:,} rows, and the limits are "
-            f"{MAX_TERMS:,} terms and {MAX_DESIGN_ENTRIES:,} terms times rows. "
-            "Leave out some covariates, merge categories or choose another learner."
+            f"X expands to {n_terms:,} terms on {n_rows:,} rows, and the limit on terms times "
+            f"rows is {MAX_DESIGN_ENTRIES:,}. {ADVICE}"
         )
 
 
@@ -96,7 +102,7 @@ def _invert_lower(lower: Floats) -> Floats:
 
 
 def subset_cross_products(design: Floats, weights: Floats) -> Floats:
-    """Give `cross_products` where a row has the same weight in every fit that uses it.
+    """Give `cross_products` where the fits' weights are proportional on the rows they share.
 
     Rows that belong to the same fits form a cell, and each cell is multiplied out once.
     """
@@ -113,7 +119,7 @@ def subset_cross_products(design: Floats, weights: Floats) -> Floats:
         if len(fits := np.flatnonzero(weights[:, rows[0]])):
             cell = cross_products(design.take(rows, axis=1), weights[fits[:1]].take(rows, axis=1))
             for fit in fits:
-                products[fit] += cell[0]
+                products[fit] += cell[0] * (weights[fit, rows[0]] / weights[fits[0], rows[0]])
     return products
 
 

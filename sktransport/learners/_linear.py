@@ -7,7 +7,7 @@ import numpy as np
 
 from sktransport._typing import Floats
 from sktransport.learners._base import AgainstTheRest, BaseLearner, Batch, Function
-from sktransport.learners._linalg import check_design_size, working_entries
+from sktransport.learners._linalg import check_n_terms, working_entries
 from sktransport.learners._scaling import Scaling, standardise_in_order
 
 
@@ -38,7 +38,7 @@ class MainTerms:
     @classmethod
     def learn(cls, X: Floats, weight: Floats) -> Self:
         """Build the design."""
-        check_design_size(1 + X.shape[1], 1)
+        check_n_terms(1 + X.shape[1])
         return cls(*standardise_in_order(X, weight), X.shape[1])
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from sktransport._typing import Floats
 from sktransport.learners._base import Function
 from sktransport.learners._likelihood import likelihood_of
-from sktransport.learners._linalg import check_design_size, working_entries
+from sktransport.learners._linalg import check_n_terms, working_entries
 from sktransport.learners._linear import Linear
 from sktransport.learners._scaling import Scaling, principal_axes, standardise_in_order
 from sktransport.learners._solver import fit_by_reml
@@ -28,7 +28,7 @@ class RidgeTerms:
     @classmethod
     def learn(cls, X: Floats, weight: Floats) -> Self:
         """Build the design."""
-        check_design_size(1 + min(X.shape), 1)
+        check_n_terms(1 + min(X.shape))
         scaling, design = standardise_in_order(X, weight)
         columns, axes = design[1:], None
         if len(columns) > max(len(X), 50):

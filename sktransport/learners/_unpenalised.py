@@ -8,7 +8,11 @@ from scipy.linalg.lapack import dpstrf
 
 from sktransport._typing import Floats
 from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
-from sktransport.learners._linalg import check_design_size, subset_cross_products, working_entries
+from sktransport.learners._linalg import (
+    check_n_terms,
+    subset_cross_products,
+    working_entries,
+)
 from sktransport.learners._solver import CLOSE, maximise
 
 SEPARATION_PENALTY = 1e-10
@@ -36,7 +40,7 @@ class WhiteDesign:
             coef = maximise(likelihood, self._pin_aliased(likelihood.gram), likelihood.null())
             return (coef @ self.transform)[:, None]
         n_odds = max(1, len(targets) - 1)
-        check_design_size(n_odds * n_terms, 1)
+        check_n_terms(n_odds * n_terms)
         gram = subset_cross_products(self.design, weights)
         penalty = SEPARATION_PENALTY * gram + self._pin_aliased(gram)
         if n_odds > 1:  # on each class's departure from the classes' average, to favour none

@@ -9,7 +9,7 @@ from sktransport._typing import Floats
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch
 from sktransport.learners._cauchy import fit_under_cauchy_priors
 from sktransport.learners._likelihood import likelihood_of
-from sktransport.learners._linalg import check_design_size, inner
+from sktransport.learners._linalg import check_design_size, check_n_terms, inner
 from sktransport.learners._linear import Linear, LinearLearner, MainTerms
 from sktransport.learners._scaling import Scaling, standardise, whiten
 from sktransport.learners._unpenalised import WhiteDesign
@@ -34,7 +34,7 @@ class _GLM(LinearLearner):
     _binary: ClassVar[bool]
 
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
-        check_design_size(1 + min(X.shape), 1)
+        check_n_terms(1 + min(X.shape))
         scaling, design = standardise(X, weight)
         return _Basis(*whiten(design, weight), scaling)
 
@@ -107,6 +107,7 @@ class _InteractionGLM(BaseLearner):
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         n_rows, n_columns = X.shape
         n_terms = 1 + n_columns * (n_columns + 1) // 2
+        check_n_terms(n_terms)
         check_design_size(n_terms, n_rows)
         design = np.empty((n_terms, n_rows))
         scaling, design[: 1 + n_columns] = standardise(X, weight)
@@ -131,7 +132,7 @@ class _InteractionGLM(BaseLearner):
 class InteractionGLMRegressor(_InteractionGLM, BaseRegressor):
     """Least squares on the columns and all their two-way products: R's ``y ~ .^2``.
 
-    The limit is 4,000 terms, which 88 columns reach, and 10^9 terms times rows.
+    The limits are 4,000 terms (88 columns) and 10^9 terms times rows.
 
     Examples
     --------
@@ -144,8 +145,7 @@ class InteractionGLMRegressor(_InteractionGLM, BaseRegressor):
 class InteractionGLMClassifier(_InteractionGLM, BaseClassifier):
     """Logistic or multinomial regression on the columns and all their two-way products.
 
-    The limit is 4,000 coefficients, which 88 columns reach with two classes, and 10^9 terms
-    times rows.
+    The limits are 4,000 coefficients (88 columns with two classes) and 10^9 terms times rows.
 
     Attributes
     ----------

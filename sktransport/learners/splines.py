@@ -63,7 +63,7 @@ class _Splines(BaseLearner):
         curves = [curves for curves in learnt if curves is not None]
         widths = [1, len(lines.design) - 1, *(c.pieces.shape[1] for c in curves)]
         groups = np.repeat(np.arange(len(widths)), widths)
-        check_design_size(1, len(groups) * len(X))
+        check_design_size(len(groups), len(X))
         design = np.empty((len(groups), len(X)))
         design[groups < 2] = lines.design
         for group, (column, curve) in enumerate(zip(curved, curves, strict=True), start=2):

@@ -129,6 +129,15 @@ def test_a_weight_counts_as_that_many_rows(learner):
     assert_allclose(respond(learner().fit(X, y, counts), X), respond(repeated, X), atol=1e-6)
 
 
+@every_learner
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_the_scale_of_sampling_weights_does_not_matter(learner, scale):
+    X, y = draw(learner)
+    weight = np.random.default_rng(1).lognormal(size=len(y))
+    expected = respond(learner().fit(X, y, weight), X)
+    assert_allclose(respond(learner().fit(X, y, weight * scale), X), expected, atol=1e-6)
+
+
 def awkward_data(name):
     rng = np.random.default_rng(2)
     X = rng.normal(size={"wide": (12, 40), "four rows": (4, 3)}.get(name, (80, 3)))

@@ -64,14 +64,15 @@ def test_three_classes_give_the_multinomial_fit():
     assert_allclose(coefficients(GLMClassifier().fit(X, y)), coefficients(peer), atol=1e-6)
 
 
-def test_interactions_equal_least_squares_on_the_products():
+def test_interactions_equal_weighted_least_squares_on_the_products():
     rng = np.random.default_rng(0)
     X, y = rng.normal(3, 1, size=(300, 9)), rng.normal(size=300)
     products = PolynomialFeatures(interaction_only=True).fit_transform(X)
     folds = np.arange(300) % 5 != np.arange(5)[:, None]
-    fits = InteractionGLMRegressor()._fit_subsets(X, y, folds)
+    root = rng.uniform(0.5, 2, 300)
+    fits = InteractionGLMRegressor()._fit_subsets(X, y, folds, root**2)
     for i, rows in enumerate(folds):
-        expected = products @ np.linalg.lstsq(products[rows], y[rows])[0]
+        expected = products @ np.linalg.lstsq((products * root[:, None])[rows], (y * root)[rows])[0]
         assert_allclose(fits.predict(i, np.arange(300)), expected, atol=1e-9)
 
 
