@@ -12,6 +12,8 @@ from sktransport.cli.files import DataFile
 from sktransport.cli.labels import Note, code_alike, describe, find_level, level_names
 from sktransport.cli.variables import Variable
 
+_FEW_CATEGORIES = 5
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -126,6 +128,7 @@ class Roles:
             else:
                 labelled = study if study.labels or not targets else targets[0]
                 self._note_codes(labelled, "For categories, name it in --categorical.")
+            self._note_lone_category(study)
             parts = [study, *(code_alike(study, target, self.note) for target in targets)]
             columns[name] = _on_one_scale(parts) if study.categorical else [v.values for v in parts]
         return [
@@ -160,6 +163,16 @@ class Roles:
         if name not in self.categorical:
             variable.check_spellings()
         return replace(variable, labels={}) if self.ignore_labels else variable
+
+    def _note_lone_category(self, variable: Variable) -> None:
+        """Point out what is often a typing error, unless the column is mostly such values."""
+        if not variable.numeric:
+            counts = variable.values.value_counts()
+            if 0 < len(lone := list(counts.index[counts == 1])) <= _FEW_CATEGORIES:
+                self.note(
+                    f"{variable.name!r} has categories with a single row, {lone}. If they are "
+                    "misspelt, correct the file."
+                )
 
     def _note_codes(self, variable: Variable, advice: str) -> None:
         """Say so where value labels hint that the codes are not quantities."""

@@ -63,6 +63,13 @@ def test_spaces_around_a_label_do_not_count_and_letter_case_is_queried(cli, stud
         assert f"{variant!r} differs from 'Male'" in cli.refusal("tmle s.csv")
 
 
+def test_a_category_with_one_row_is_pointed_out(cli, study):
+    spoil(study.assign(sex=study.sex.map({0: "Female", 1: "Male"})), "sex", "Mael", [5]).to_csv(
+        "s.csv"
+    )
+    assert "single row, ['Mael']" in cli.run("tmle s.csv").stderr
+
+
 def test_categorical_codes_are_not_a_quantity(cli, study, expected):
     study["sex"] = study.id % 3
     study.to_csv("s.csv")
