@@ -19,7 +19,8 @@ from sktransport.inference.joint import Component, Joint, scatter
 from sktransport.inference.overlap import Support
 from sktransport.inference.record import NuisanceFit, Record, RowValues, profile_of
 from sktransport.inference.rules import Values
-from sktransport.inference.variance import Contributions, gather, sandwich, unseen_variance
+from sktransport.inference.tails import Tails
+from sktransport.inference.variance import Contributions, gather, sandwich
 from sktransport.inference.weights import effective_size
 from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.population import Population
@@ -35,7 +36,7 @@ class _Pass:
     influence: Floats | None
     initial: Floats
     propensity: Floats
-    chance: Floats
+    tails: Tails | None
     bounded: Floats
     beyond: Floats
     ratios: tuple[Floats, ...]
@@ -73,7 +74,9 @@ class _Tally:
             rules.study_influence(values) if self.settings.doubly_robust else None,
             (raw if self.settings.rule == "targeted" else values).study.predictions,
             own.propensity[case.rows],
-            own.chance[case.rows],
+            Tails.of(case.study, raw, values, bounds)
+            if self.settings.inference == "auto"
+            else None,
             ((raw.study.weights > bounds) & raw.seen).sum(axis=0).astype(float),
             beyond,
             tuple(ratios),
@@ -83,23 +86,29 @@ class _Tally:
             _blend(self.mean, latest, 1 / len(self.estimates)) if self.estimates[1:] else latest
         )
 
-    def contributions(self) -> list[Contributions]:
-        assert self.mean.influence is not None
-        of_population = rules.population_influence(self.mean.values.population)
-        return gather(self.case.study, self.case.population, self.mean.influence, of_population)
+    @property
+    def to_arms(self) -> Floats:
+        return to_arms(len(self.estimates[0]), self.n_arms)
 
-    def record(
-        self, contributions: list[Contributions] | None, fits: tuple[NuisanceFit, ...]
-    ) -> Record:
+    def contributions(self, guarded: bool) -> list[Contributions]:
+        of_study, tails = self.mean.influence, self.mean.tails
+        assert of_study is not None
+        if guarded and tails is not None:
+            of_study = of_study * tails.inflation(of_study)
+        of_population = rules.population_influence(self.mean.values.population)
+        return gather(self.case.study, self.case.population, of_study, of_population)
+
+    def record(self, fits: tuple[NuisanceFit, ...]) -> Record:
         case, mean, rule, arms = self.case, self.mean, self.settings.rule, slice(self.n_arms)
         study, target = case.study, case.population.target
-        mapping = to_arms(len(self.estimates[0]), self.n_arms)
+        mapping = self.to_arms
         weights = None if rule == "imputation" else mean.values.weights[:, arms]
         sizes = None if weights is None else effective_size(weights * study.survey[:, None])
         if sizes is not None:  # survey weights alone are no lack of overlap
             sizes *= study.seen.sum(axis=0) / effective_size(study.seen * study.survey[:, None])
         influence = exposure = None
-        if contributions is not None:
+        if self.settings.doubly_robust:
+            contributions = self.contributions(guarded=False)
             influence = contributions[0].rows[: len(study)] @ (mapping.T * len(study))
             exposure = measure_exposure(study, case.population, mean.values, contributions, mapping)
         modelled = target is not None or self.settings.learners.propensity is not None
@@ -150,38 +159,20 @@ def analyse(
     del reading, values  # as large as the target
 
     repeats = np.hstack([tally.estimates for tally in tallies])
-    components = [Component(scatter(repeats) / len(repeats))]
-    parts = [tally.contributions() if settings.doubly_robust else None for tally in tallies]
+    components, powers = [Component(scatter(repeats) / len(repeats))], None
     if settings.inference != "bootstrap":
-        components += _analytic(
-            tallies, [part for part in parts if part], settings.inference == "auto"
-        )
-    mapping = np.kron(np.eye(len(cases)), to_arms(len(tallies[0].estimates[0]), tallies[0].n_arms))
-    joint = Joint(repeats.mean(axis=0), tuple(components)).mapped(mapping)
+        tails = [tally.mean.tails for tally in tallies if tally.mean.tails is not None]
+        samples = zip(*(tally.contributions(guarded=True) for tally in tallies), strict=True)
+        components += [sandwich(subgroups, corrected=bool(tails)) for subgroups in samples]
+        if tails:
+            powers = np.hstack([t.second for t in tails]), np.hstack([t.fourth for t in tails])
+    mapping = np.kron(np.eye(len(cases)), tallies[0].to_arms).astype(float)
+    joint = Joint(repeats.mean(axis=0), tuple(components), powers).mapped(mapping)
     if settings.inference == "bootstrap":
         joint = replace(
             joint, components=(*joint.components, bootstrap(fits, population, cases, settings))
         )
-    return joint, [
-        tally.record(part, tuple(assessed)) for tally, part in zip(tallies, parts, strict=True)
-    ]
-
-
-def _analytic(
-    tallies: list[_Tally], parts: list[list[Contributions]], guarded: bool
-) -> list[Component]:
-    components = [sandwich(subgroups, corrected=guarded) for subgroups in zip(*parts, strict=True)]
-    if guarded:
-        unseen = [
-            unseen_variance(
-                tally.case.study, tally.mean.values, tally.mean.chance, tally.mean.influence
-            )
-            for tally in tallies
-            if tally.mean.influence is not None
-        ]
-        own = components[0]
-        components[0] = replace(own, covariance=own.covariance + np.diag(np.concatenate(unseen)))
-    return components
+    return joint, [tally.record(tuple(assessed)) for tally in tallies]
 
 
 def _blend(old: Any, new: Any, weight: float) -> Any:

@@ -70,15 +70,16 @@ def _classification(
     return NuisanceFit(name, "log loss", risk, null, _members(models))
 
 
-def _members(models: Sequence[Learner]) -> tuple[tuple[str, float, float, str], ...]:
+def _members(models: Sequence[Learner]) -> tuple[tuple[str, str, float, float, str], ...]:
     members = []
     for model in models:
         while hasattr(model, "best_estimator_") or hasattr(model, "steps"):
             model = model.best_estimator_ if hasattr(model, "best_estimator_") else model[-1]
         if hasattr(model, "learner_names_"):
+            loss = getattr(model, "loss", "squared_error").replace("_", " ")
             figures = zip(model.learner_names_, model.weights_, model.cv_risks_, strict=True)
             members += [
-                (name, weight, risk, model.failures_.get(name, ""))
+                (name, loss, weight, risk, model.failures_.get(name, ""))
                 for name, weight, risk in figures
             ]
     return tuple(members)

@@ -166,7 +166,7 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
             return predictions[:, arm_position(self.arms_, treatment)]
         labels = read_labels(treatment, "treatment", len(table))
         arms = np.array([arm_position(self.arms_, level) for level in labels.levels])[labels.codes]
-        return predictions[np.arange(len(table)), arms]
+        return np.asarray(predictions[np.arange(len(table)), arms])
 
     def score(self, X: Data, y: Data, treatment: Data = None, sample_weight: Data = None) -> float:
         """Give the R² of :meth:`predict` on the observed outcomes.

@@ -3,14 +3,33 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from sktransport._typing import Learner
 from sktransport.estimators.settings import Settings
 from sktransport.inference.description import Description, SampleCounts
+from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor
+from sktransport.nuisance.borrowing import ByArm
 from sktransport.nuisance.models import Model
 from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Sample, Study
+
+_PHRASES = {
+    "GLM": "{}",
+    "InteractionGLM": "{} with all two-way interactions",
+    "BayesianGLM": "Bayesian {}",
+    "ShrunkenGLM": "ridge {}",
+    "Stepwise": "stepwise {}",
+    "Lasso": "lasso {}",
+    "Spline": "additive penalised splines",
+    "GAM": "a generalised additive model",
+    "Surface": "a sparse model of curves, thresholds and interactions",
+    "Tree": "a decision tree",
+    "CellMeans": "cell means",
+    "EntropyBalancing": "entropy balancing",
+}
 
 
 def describe(
@@ -40,7 +59,7 @@ def describe(
         target=None if population.target is None else _count(population.target),
         missing_outcomes=int((~study.observed).sum()),
         learners=learners,
-        pooled=settings.learners.pooled,
+        outcome_fitting=_outcome_fitting(study, settings),
         n_folds=len(fits[0].folds),
         n_repeats=len(fits),
         n_imputations=n_imputations,
@@ -53,15 +72,29 @@ def describe(
     )
 
 
+def _outcome_fitting(study: Study, settings: Settings) -> str:
+    if len(study.arms) == 1 or settings.learners.borrow:
+        return ""
+    return ", pooled over the arms," if settings.learners.pooled else ", fitted in each arm,"
+
+
 def _name(learner: Learner) -> str:
-    if hasattr(learner, "steps"):
-        return "a pipeline of " + " then ".join(
-            _name(step) for _, step in learner.steps if hasattr(step, "fit")
-        )
-    if type(learner).__name__.startswith("SuperLearner") and learner.estimators:
-        members = [name for name, member in learner.estimators if not isinstance(member, str)]
-        return f"a super learner of {', '.join(members)}"
-    return type(learner).__name__
+    """Name a learner as a paper would; one that is not ours keeps its class's name."""
+    if isinstance(learner, Pipeline):
+        steps = (_name(step) for _, step in learner.steps if hasattr(step, "fit"))
+        return " followed by ".join(steps)
+    if isinstance(learner, SuperLearnerRegressor | SuperLearnerClassifier):
+        members = [member for _, member in learner._active()]
+        names = [_name(member) for member in members if not isinstance(member, ByArm)]
+        both = ", each fitted by arm and pooled" if len(names) < len(members) else ""
+        return f"a super learner of {'; '.join(names)}{both}"
+    name = type(learner).__name__
+    if not type(learner).__module__.startswith("sktransport."):
+        return name
+    kind = "logistic regression" if is_classifier(learner) else "linear regression"
+    return _PHRASES.get(name.removesuffix("Regressor").removesuffix("Classifier"), name).format(
+        kind
+    )
 
 
 def _count(sample: Sample) -> SampleCounts:

@@ -23,9 +23,7 @@ _PROBE_ROWS = 200
 def check_step(name: str, step: Any, X: Data) -> None:
     """Refuse a step that learns from the outcome; ``X`` is input for it, where there is any."""
     parts = list(_parts(step))
-    learns = any(
-        hasattr(part, "__sklearn_tags__") and get_tags(part).target_tags.required for part in parts
-    )
+    learns = any(map(_is_supervised, parts))
     # scikit-learn's own transformers declare it; others may not, and are tried out.
     foreign = [
         part for part in parts if not type(part).__module__.startswith(("sklearn.", "sktransport."))
@@ -73,6 +71,13 @@ def check_search(search: Any, chain: Chain) -> None:
                 f"The search varied {argument}, which its scoring cannot see, so the choice was "
                 f"arbitrary. Search again with scoring=make_nuisance_scorer({target})."
             )
+
+
+def _is_supervised(part: Any) -> bool:
+    # Univariate selectors do not declare that they need y, since a score_func might not use it.
+    if hasattr(part, "score_func"):
+        return True
+    return hasattr(part, "__sklearn_tags__") and bool(get_tags(part).target_tags.required)
 
 
 def _settings(learner: Any) -> Any:

@@ -9,7 +9,7 @@ from sktransport.estimators.reading import Case
 from sktransport.estimators.settings import Settings
 from sktransport.inference import rules
 from sktransport.inference.rules import Values
-from sktransport.inference.weights import settle_weights, weight_bounds
+from sktransport.inference.weights import adaptive_bounds, loose_bounds, settle_weights
 from sktransport.nuisance.folds import untrained_arms
 from sktransport.nuisance.study_models import StudyFit, fit_weighted_outcome
 
@@ -21,8 +21,7 @@ def apply_rule(
     if settings.rule == "imputation":
         return rules.imputation(raw), raw, np.full(raw.seen.shape[1], np.inf)
     study = case.study
-    units = np.r_[study.arm_units, study.count_units()][: raw.seen.shape[1]]
-    bounds = weight_bounds(raw, units, settings.max_weight)
+    bounds = _bounds(case, raw, settings)
     values = settle_weights(raw, bounds)
     if settings.rule == "weighting":
         return rules.weighting(values), values, bounds
@@ -43,6 +42,15 @@ def to_arms(n_columns: int, n_arms: int) -> Floats:
     With an effect model, the control's mean is set to zero and the other arm's to the effect.
     """
     return np.eye(n_arms) if n_columns == n_arms else np.array([[0.0, 0, 0], [-1, 1, 1]])
+
+
+def _bounds(case: Case, raw: Values, settings: Settings) -> Floats:
+    units = case.study.column_units(raw.seen.shape[1])
+    if settings.max_weight != "auto":
+        return np.full(len(units), np.inf if settings.max_weight is None else settings.max_weight)
+    if settings.doubly_robust:
+        return adaptive_bounds(raw, units, case.study.clusters)
+    return loose_bounds(raw, units)
 
 
 def _refit_under_weights(case: Case, values: Values, fit: StudyFit, settings: Settings) -> Values:

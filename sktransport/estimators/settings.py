@@ -7,7 +7,6 @@ from typing import Any, Literal
 from sklearn.utils import check_random_state
 
 from sktransport._parallel import Workers
-from sktransport.inference.weights import MaxWeight
 from sktransport.nuisance.models import check_choice
 from sktransport.nuisance.study_models import Learners
 
@@ -15,6 +14,7 @@ Rule = Literal["one_step", "targeted", "imputation", "weighting", "weighted_regr
 
 ROLES = ("outcome", "density_ratio", "propensity", "missingness", "effect")
 
+_DOUBLY_ROBUST = ("one_step", "targeted")
 _CHOICES = {
     "arms": ("separate", "pooled"),
     "inference": ("auto", "influence", "bootstrap"),
@@ -34,7 +34,7 @@ class Settings:
     cv: Any
     n_repeats: int | Literal["auto"]
     normalize_weights: bool
-    max_weight: MaxWeight
+    max_weight: float | Literal["auto"] | None
     fluctuation: str
     inference: str
     n_bootstrap: int
@@ -47,7 +47,7 @@ class Settings:
     @property
     def doubly_robust(self) -> bool:
         """Whether the rule has an influence-function variance."""
-        return self.rule in ("one_step", "targeted")
+        return self.rule in _DOUBLY_ROBUST
 
     def repeats(self, units: int) -> int:
         """Give the number of splits for a study of this many independent units."""
@@ -84,7 +84,7 @@ def read_settings(estimator: str, rule: Rule, params: dict[str, Any]) -> Setting
             "For a propensity floor of 0.025, pass 40."
         )
     inference = params["inference"]
-    if rule not in ("one_step", "targeted"):
+    if rule not in _DOUBLY_ROBUST:
         if inference == "influence":
             raise ValueError(
                 f"inference='influence' holds only for doubly robust rules, and would misstate "
@@ -128,9 +128,12 @@ def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
         )
     if rule == "imputation" and choices.get("effect") is None:
         choices.pop("missingness", None)
+    pooled = params["arms"] == "pooled"
     return Learners(
         **choices,
-        pooled=params["arms"] == "pooled",
+        pooled=pooled,
+        # Borrowing shrinks the effect, which only a doubly robust rule then corrects.
+        borrow=choices.get("outcome") == "auto" and not pooled and rule in _DOUBLY_ROBUST,
         treatment_probability=params.get("treatment_probability"),
     )
 

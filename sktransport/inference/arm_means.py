@@ -13,6 +13,8 @@ from sktransport.inference.joint import Joint
 from sktransport.inference.listing import Block, Listing, Printable
 from sktransport.samples.vectors import arm_position
 
+RATIO_NOTE = "The standard error of a ratio is that of its logarithm."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ArmMeans(Printable):
@@ -213,7 +215,13 @@ class ArmMeans(Printable):
         return Listing.of({"quantity": name} | cells(value) for name, value in self._quantities())
 
     def _blocks(self) -> list[Block]:
-        return [self._table()]
+        return table_with_note(self._table())
+
+
+def table_with_note(table: Listing) -> list[Block]:
+    """Give a table of estimates, and say what the standard error of any ratio in it is."""
+    ratios = any(name.startswith(("Ratio", "Risk ratio")) for name in table["quantity"])
+    return [table, RATIO_NOTE] if ratios else [table]
 
 
 def cells(estimate: Estimate) -> dict[str, float]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sktransport.inference.arm_means import ArmMeans, cells
+from sktransport.inference.arm_means import RATIO_NOTE, ArmMeans, cells
 from sktransport.inference.estimate import Estimate
 from sktransport.inference.listing import Block, Listing, Printable
 from sktransport.inference.result import Result
@@ -40,7 +40,8 @@ class Comparison(Printable):
         return self.table.to_frame().set_index("analysis")
 
     def _blocks(self) -> list[Block]:
-        return [self.quantity, self.table]
+        ratios = any(value.scale == "log" for value in self.estimates.values())
+        return [self.quantity, self.table, *[RATIO_NOTE] * ratios]
 
 
 def line_up(

@@ -56,7 +56,7 @@ class Description:
     target: SampleCounts | None
     missing_outcomes: int
     learners: dict[str, str]
-    pooled: bool
+    outcome_fitting: str
     n_folds: int
     n_repeats: int
     n_imputations: int
@@ -150,8 +150,7 @@ class Description:
         ]
         for argument, learner in self.learners.items():
             role = argument.removesuffix("_learner").replace("_", " ")
-            by_arm = role == "outcome" and len(self.arms) > 1
-            arms = (", pooled over the arms," if self.pooled else ", fitted in each arm,") * by_arm
+            arms = self.outcome_fitting if role == "outcome" else ""
             sentences.append(f"The {role} model{arms} was {learner}.")
         if self.n_folds > 1 and self.learners:
             repeats = (
@@ -180,11 +179,10 @@ class Description:
     @property
     def _model_assumption(self) -> str:
         if self.rule == "imputation":
-            return f"The {'effect' if 'effect_learner' in self.learners else 'outcome'} model is right."
+            model = "effect" if "effect_learner" in self.learners else "outcome"
+            return f"The {model} model is right."
         if self.rule == "entropy_balancing":
-            return (
-                "The matched figures capture every difference between populations that matters."
-            )
+            return "The matched figures capture every difference between populations that matters."
         if self.rule == "weighting":
             return "The models behind the weights are right."
         return "The outcome model or the weights are right; the interval is surest when both are."

@@ -190,15 +190,16 @@ class Diagnostics(Printable):
         folds = defaultdict(list)
         for fit in self._record.fits:
             for member in fit.members:
-                folds[fit.name, member[0]].append(member[1:])
+                folds[fit.name, *member[:2]].append(member[2:])
         rows = []
-        for (model, learner), figures in folds.items():
+        for (model, learner, loss), figures in folds.items():
             weights, risks, failures = zip(*figures, strict=True)
             finite = [risk for risk in risks if np.isfinite(risk)]
             rows.append(
                 {
                     "model": model,
                     "learner": learner,
+                    "loss": loss,
                     "weight": np.mean(weights),
                     "cv_risk": np.mean(finite) if finite else np.nan,
                     "failure": next(filter(None, failures), ""),

@@ -26,6 +26,11 @@ class Joint:
 
     means: Floats
     components: tuple[Component, ...]
+    powers: tuple[Floats, Floats] | None = None
+    """The expected sums of the rows' squared and fourth-power contributions to each estimate.
+
+    They say how few rows dominate the variance, and so limit the degrees of freedom.
+    """
 
     @property
     def covariance(self) -> Floats:
@@ -41,6 +46,10 @@ class Joint:
         )
         total = variances.sum()
         inverse = ((variances / total) ** 2 / dfs).sum() if total > 0 else 0
+        if self.powers is not None and total > 0:
+            # Clusters can cancel in a contrast, which does not make its rows any fewer.
+            scale = max(total, gradient**2 @ self.powers[0])
+            inverse = max(inverse, gradient**4 @ self.powers[1] / (2 * scale**2))
         return float(np.sqrt(total)), float(1 / inverse) if inverse * _MANY > 1 else np.inf
 
     def mapped(self, matrix: Floats) -> Self:
@@ -51,7 +60,8 @@ class Joint:
             )
             for c in self.components
         )
-        return type(self)(matrix @ self.means, tuple(components))
+        powers = self.powers and (matrix**2 @ self.powers[0], matrix**4 @ self.powers[1])
+        return type(self)(matrix @ self.means, tuple(components), powers)
 
 
 def pool_imputations(joints: Sequence[Joint]) -> Joint:
@@ -64,7 +74,7 @@ def pool_imputations(joints: Sequence[Joint]) -> Joint:
         for same in zip(*(joint.components for joint in joints), strict=True)
     )
     between = Component((1 + 1 / len(joints)) * scatter(means), len(joints) - 1)
-    return Joint(means.mean(axis=0), (*within, between))
+    return Joint(means.mean(axis=0), (*within, between), joints[0].powers)
 
 
 def scatter(draws: Floats) -> Floats:

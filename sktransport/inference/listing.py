@@ -9,7 +9,7 @@ from typing import Any
 
 from sktransport._extras import require
 
-_WIDTH = 96
+_WIDTH = 100
 
 
 def format_number(value: float) -> str:

@@ -67,7 +67,7 @@ def match_summary(study: Study, summary: TargetSummary, chance: Floats) -> tuple
         study,
         Profile([moment.label for moment in moments], names, goal, np.full(len(goal), np.nan), raw),
         RowValues(study.arms, weights=weights, influence=influence * len(study)),
-        scales=np.bincount(study.arm, balanced),
+        scales=np.bincount(study.arm, balanced).astype(float),
         outside=np.full(len(means), np.nan),
         concerns=tuple(thin_arms(study, sizes, lambda _: name_largest(share @ features, names))),
     )

@@ -82,7 +82,8 @@ class Support:
         """Give, for each arm, the share that needs a larger weight than any study row has."""
         arms = slice(len(self.study.arms))
         largest = (values.study.weights[:, arms] * self.reference).max(axis=0)
-        return self.share @ (values.population.weights[self.rows, arms] > largest * (1 + 1e-6))
+        beyond = values.population.weights[self.rows, arms] > largest * (1 + 1e-6)
+        return np.asarray(self.share @ beyond)
 
     def beyond_discriminant(self) -> Floats:
         """Stand in for the weights, where there are none, with a linear discriminant.

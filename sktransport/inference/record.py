@@ -69,8 +69,8 @@ class NuisanceFit:
     loss: str
     risk: float
     null_risk: float
-    members: tuple[tuple[str, float, float, str], ...] = ()
-    """A super learner's members in each fold: name, weight, risk and any failure."""
+    members: tuple[tuple[str, str, float, float, str], ...] = ()
+    """A super learner's members in each fold: name, loss, weight, risk and any failure."""
 
 
 @dataclass(frozen=True, eq=False)

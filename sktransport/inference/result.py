@@ -170,7 +170,7 @@ class Result(ArmMeans):
         return [
             self.title,
             *self._description.samples,
-            self._table(),
+            *super()._blocks(),
             *unadjusted,
             f"Effective sample size: {sizes}",
             *(f"Poor overlap: {concern}." for concern in self.diagnostics.concerns),

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from sktransport._typing import Floats
-from sktransport.inference.arm_means import cells
+from sktransport.inference.arm_means import cells, table_with_note
 from sktransport.inference.description import Description
 from sktransport.inference.estimate import Estimate
 from sktransport.inference.joint import Joint
@@ -88,7 +88,7 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
             raise ValueError(f"{self.by} has only one level, so there is nothing to compare.")
         arms = len(self._description.arms)
         matrix = np.kron(_against_first(len(self)), _against_first(arms) if arms > 1 else np.eye(1))
-        differences = self._joint.mapped(matrix)
+        differences = self._joint.mapped(matrix.astype(float))
         covariance = differences.covariance
         statistic = float(differences.means @ np.linalg.pinv(covariance) @ differences.means)
         df = max(int(np.linalg.matrix_rank(covariance)), 1)
@@ -122,7 +122,7 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
             f"{self._description.title}, by {self.by}",
             *self._description.samples,
         ]
-        blocks.append(self._table())
+        blocks += table_with_note(self._table())
         if len(self) > 1:
             test = self.heterogeneity()
             blocks.append(
@@ -131,10 +131,11 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
             )
         for level, result in self.items():
             blocks += [
-                f"Poor overlap in {level}: {concern}." for concern in result.diagnostics.concerns
+                f"Poor overlap where {self.by} = {level}: {concern}."
+                for concern in result.diagnostics.concerns
             ]
         return [*blocks, "Assumptions:", self._description.assumptions]
 
 
 def _against_first(count: int) -> Floats:
-    return np.eye(count)[1:] - np.eye(count)[0]
+    return np.asarray(np.eye(count)[1:] - np.eye(count)[0])

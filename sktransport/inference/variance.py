@@ -8,7 +8,6 @@ from scipy.linalg import block_diag
 
 from sktransport._typing import Floats, Ints
 from sktransport.inference.joint import Component
-from sktransport.inference.rules import Values
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Sample, Study
 
@@ -34,8 +33,7 @@ def gather(
 ) -> list[Contributions]:
     """Sort contributions into independent samples; a row in both roles is one unit."""
     width = of_study.shape[1]
-    # Columns beyond the arms' own, such as the effect model's, rest on all the study's units.
-    units = np.r_[study.arm_units, np.full(width, study.count_units())][:width]
+    units = study.column_units(width)
     target = population.target
     if target is not None and not population.includes_study:
         return [
@@ -67,26 +65,3 @@ def sandwich(subgroups: Sequence[Contributions], corrected: bool = False) -> Com
         factor = np.sqrt(units / (units - 1))
         covariance = covariance * np.outer(factor, factor)
     return Component(covariance, units - 1.0)
-
-
-def unseen_variance(study: Study, values: Values, chance: Floats, influence: Floats) -> Floats:
-    """Give the variance, for each arm, that the rows at hand fail to show.
-
-    Under poor overlap most samples lack the rare rows with huge weights, and their squared
-    residuals then understate the error. The models say how often such rows occur.
-    """
-    arms = slice(len(study.arms))
-    share, weights = values.study.share[:, None], values.study.weights[:, arms]
-    if study.binary:
-        risk = np.clip(values.study.predictions[:, arms], 0, 1)
-        noise = risk * (1 - risk)
-    else:
-        used = share * values.weights[:, arms]
-        noise = (used * values.residuals[:, arms] ** 2).sum(axis=0) / used.sum(axis=0)
-    expected = (share**2 * weights**2 * chance * noise).sum(axis=0)
-    own = Contributions(influence[:, arms], study.clusters, study.arm_units)
-    found, clustered = (own.rows**2).sum(axis=0), (own.by_unit() ** 2).sum(axis=0)
-    design_effect = np.divide(clustered, found, out=np.ones(len(found)), where=found > 0)
-    unseen = np.zeros(influence.shape[1])
-    unseen[arms] = np.maximum(expected - found, 0) * design_effect
-    return unseen

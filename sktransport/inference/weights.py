@@ -1,29 +1,43 @@
 """Bound and normalise the weights."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.inference.rules import Rows, Values
 
-MaxWeight = float | Literal["auto"] | None
-
-_BOUND_SCALE = 1 / 5
-_TIMES_THE_MEDIAN = 3
+# An automatic bound is one of these times √n log n, times the arm's mean weight.
+_LOOSE, _TIGHT = 1 / 5, 1 / 25
+# It is at least this many times the arm's mean weight, and the population's median weight.
+_TIMES_THE_MEAN, _TIMES_THE_MEDIAN = 3, 2
+# The tight bound gives way as the residuals that it discounts go from one z-score to the other.
+_DOUBT = (2.0, 3.0)
 _ROWS_FOR_A_MEDIAN = 20_000
 
 
-def weight_bounds(values: Values, units: Ints, max_weight: MaxWeight) -> Floats:
-    """Give each arm's bound; ``units`` counts the independent units that show its outcome."""
-    if max_weight != "auto":
-        return np.full(len(units), np.inf if max_weight is None else max_weight)
-    # It grows with the sample, which keeps double robustness, and is relative to the arm's mean
-    # weight, so that a rare arm is not bounded for being rare.
-    growing = _BOUND_SCALE * np.sqrt(units) * np.log(units) / (values.study.share @ values.seen)
-    # Nor is a weight extreme if it is usual in the population, as in a small corner of the study.
-    return np.maximum(growing, _TIMES_THE_MEDIAN * _median_weight(values.population))
+def loose_bounds(values: Values, units: Ints) -> Floats:
+    """Give bounds that only stop a few rows from deciding the answer."""
+    return _growing_bounds(values, units, _LOOSE)
+
+
+def adaptive_bounds(values: Values, units: Ints, clusters: Ints | None) -> Floats:
+    """Give tight bounds, or looser ones for an arm whose outcome model needs its largest weights.
+
+    Under a doubly robust rule, a bound hands the rows that it cuts to the outcome model. That
+    lowers the variance, and adds bias only if the model is wrong there, as its residuals show.
+    """
+    tight, weights = _growing_bounds(values, units, _TIGHT), values.weights
+    if not (weights > tight).any():
+        return tight
+    loose = loose_bounds(values, units)
+    cut = values.study.share[:, None] * (np.minimum(weights, loose) - np.minimum(weights, tight))
+    lost = cut * values.residuals
+    if clusters is not None:
+        lost = np.column_stack([np.bincount(clusters, column) for column in lost.T])
+    bias, error = np.abs(lost.sum(axis=0)), np.linalg.norm(lost, axis=0)
+    z = np.divide(bias, error, out=np.zeros(len(bias)), where=error > 0)
+    return np.asarray(tight + (loose - tight) * np.interp(z, _DOUBT, (0, 1)))
 
 
 def settle_weights(values: Values, bounds: Floats) -> Values:
@@ -41,6 +55,17 @@ def settle_weights(values: Values, bounds: Floats) -> Values:
 def effective_size(weights: Floats) -> Floats:
     """Give Kish's effective sample size of each column of weights."""
     return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+
+
+def _growing_bounds(values: Values, units: Ints, scale: float) -> Floats:
+    # Growth keeps double robustness. Being relative to the arm's mean weight, the bound does not
+    # cut a rare arm for being rare.
+    multiple = np.maximum(scale * np.sqrt(units) * np.log(units), _TIMES_THE_MEAN)
+    bounds = multiple / (values.study.share @ values.seen)
+    if (_TIMES_THE_MEDIAN * values.population.weights.max(axis=0) <= bounds).all():
+        return np.asarray(bounds)
+    # Nor is a weight extreme if it is usual in the population, as in a small corner of the study.
+    return np.asarray(np.maximum(bounds, _TIMES_THE_MEDIAN * _median_weight(values.population)))
 
 
 def _median_weight(population: Rows) -> Floats:

@@ -110,4 +110,4 @@ class CrossFit:
         """Predict new rows with the mean of all folds' fits."""
         folds = range(len(self.parts[0]))
         total = sum(self.predict(table, np.full(len(table), fold)) for fold in folds)
-        return np.asarray(total) / len(folds)
+        return np.asarray(total / len(folds))

@@ -155,9 +155,7 @@ class EntropyBalancing(BaseDensityRatio):
     ) -> Self:
         """Solve for the slopes that balance the features."""
         if self.degree not in (1, 2) or not self.penalty > 0:
-            raise ValueError(
-                f"degree must be 1 or 2 and penalty positive; got {self!r}."
-            )
+            raise ValueError(f"degree must be 1 or 2 and penalty positive; got {self!r}.")
         self._centre = study_weight @ study
         self._goal = target_weight @ self._features(target)
         features, self._scale = standardize(self._features(study), study_weight, self._goal)

@@ -45,14 +45,11 @@ class Model:
 
     def design(self, table: Table, arm: Ints | int = 0) -> Data:
         """Give the learner's input for these rows, as if they were in ``arm``."""
-        extra = {
-            self._feature_name(table, label): np.broadcast_to(arm == code, len(table)).astype(float)
-            for code, label in enumerate(self.arms)
-            if code
-        }
-        if not self.library:
-            return table.encoding.restore(table.values, extra)
-        return np.column_stack([table.matrix(), *extra.values()]) if extra else table.matrix()
+        marks = [np.full(len(table), arm == code, float) for code in range(1, len(self.arms))]
+        if self.library:
+            return np.column_stack([table.matrix(), *marks]) if marks else table.matrix()
+        names = [self._feature_name(table, label) for label in self.arms[1:]]
+        return table.encoding.restore(table.values, dict(zip(names, marks, strict=True)))
 
     def predict(self, fitted: Learner, design: Data) -> Floats:
         """Give a regressor's prediction, or a classifier's probabilities, as columns."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
+from sktransport.nuisance.borrowing import make_borrowing_library
 from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
 from sktransport.nuisance.folds import Folds
 from sktransport.nuisance.models import Model
@@ -29,6 +30,8 @@ class Learners:
     missingness: Any = None
     effect: Any = None
     pooled: bool = False
+    borrow: bool = False
+    """Whether separate arm models may borrow from each other."""
     treatment_probability: Any = None
 
 
@@ -128,7 +131,10 @@ def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str
 def _outcome_jobs(study: Study, folds: Folds, seed: int, learners: Learners) -> list[Job]:
     arms = study.arms if learners.pooled else ()
     model = Model.of("outcome_learner", learners.outcome, 2 * study.binary, seed, arms)
-    parts = [study.observed] if learners.pooled else list(study.seen.T)
+    if learners.borrow and len(study.arms) > 1:
+        library = make_borrowing_library(len(study.arms), study.binary, seed)
+        model = replace(model, learner=library, arms=study.arms)
+    parts = [study.observed] if model.arms else list(study.seen.T)
     return [Job(model, study, study.outcome, folds.training, rows, study.arm) for rows in parts]
 
 
@@ -152,7 +158,7 @@ def _add_effects(fits: list[StudyFit], learners: Learners, workers: Workers) -> 
 def _allocation(study: Study, learners: Learners) -> Floats:
     given = learners.treatment_probability
     if given is None:
-        return np.bincount(study.arm, study.survey) / study.survey.sum()
+        return np.asarray(np.bincount(study.arm, study.survey) / study.survey.sum())
     if isinstance(given, Real) and len(study.arms) == 2:
         shares = np.array([1 - float(given), float(given)])
     elif isinstance(given, Mapping) and set(given) == set(study.arms):

@@ -161,7 +161,8 @@ class ColumnEncoding:
         if absent := [name for name in self.names if name not in data.columns]:
             raise ValueError(
                 f"{argument} lacks the column(s) {absent}"
-                f"{_spelling_hint(absent[0], data.columns)}. Add or rename them, or fit again without them."
+                f"{_spelling_hint(absent[0], data.columns)}. "
+                "Add or rename them, or fit again without them."
             )
         if data.columns == self.names:
             return data

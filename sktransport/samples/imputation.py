@@ -46,7 +46,7 @@ def impute(sample: AnySample, rng: np.random.Generator) -> AnySample:
 def _bootstrap_weights(sample: Sample, rng: np.random.Generator) -> Floats:
     units = np.arange(len(sample)) if sample.clusters is None else sample.clusters
     weights = rng.exponential(size=units.max() + 1)[units] * sample.survey / sample.survey.mean()
-    return np.maximum(weights, 1e-12)
+    return np.asarray(np.maximum(weights, 1e-12))
 
 
 class _Chain:
@@ -118,7 +118,8 @@ class _Numbers:
         donors = np.clip(np.searchsorted(self.cumulative, at) - 1, 0, n - 1)
         drawn = predicted + self.residuals[donors]
         # The nearest value on record: a count stays a count, and nothing leaves its range.
-        return self.values[np.searchsorted((self.values[1:] + self.values[:-1]) / 2, drawn)]
+        midpoints = (self.values[1:] + self.values[:-1]) / 2
+        return np.asarray(self.values[np.searchsorted(midpoints, drawn)])
 
 
 class _Categories:

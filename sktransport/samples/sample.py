@@ -87,6 +87,11 @@ class Study(Sample):
         """How many independent units show each arm's outcome."""
         return np.array([self.count_units(rows) for rows in self.seen.T])
 
+    def column_units(self, width: int) -> Ints:
+        """Give ``arm_units``, and all the study's units for any columns beyond the arms' own."""
+        extra = width - len(self.arms)
+        return np.r_[self.arm_units, [self.count_units()] * extra] if extra else self.arm_units
+
     def describe_arm(self, arm: int) -> str:
         """Name an arm in a message."""
         return "the study" if len(self.arms) == 1 else f"arm {self.arms[arm]!r}"

@@ -1,5 +1,6 @@
 """Check the arguments that have one value a row: outcome, treatment, weights and clusters."""
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -87,6 +88,8 @@ def read_labels(data: Data, name: str, n_rows: int) -> Labels:
             f"{name} has {missing.sum()} missing value(s), the first at row {missing.argmax()}. "
             "Fill them in, or remove those rows yourself."
         )
+    if labels.numeric and as_array(data).dtype == bool:
+        return replace(labels, levels=tuple(map(bool, labels.levels)))
     return labels
 
 

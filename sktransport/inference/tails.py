@@ -1,0 +1,55 @@
+"""What the models say of the rare rows with large weights, which most samples fail to show.
+
+Under poor overlap, the squared residuals at hand understate the error in most samples and
+overstate it in a few. The default interval guards against both.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.inference.rules import Values
+from sktransport.inference.weights import loose_bounds
+from sktransport.samples.sample import Study
+
+# Weight that a bound cuts off is still carried, by the outcome model and so by the rows that fit
+# it. Counting weights up to this multiple of the bound allows for that.
+_BEYOND_THE_BOUND = 2
+# The guarded variance is steadier than a plain sum of squares, by about this factor.
+_STEADINESS = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Tails:
+    """The expected sums of the second and fourth powers of each arm's contributions."""
+
+    second: Floats
+    fourth: Floats
+
+    @classmethod
+    def of(cls, study: Study, raw: Values, values: Values, bounds: Floats) -> Self:
+        """Average over the whole population, where the rows at hand are only the few seen."""
+        width = len(bounds)
+        caps = _BEYOND_THE_BOUND * np.minimum(bounds, loose_bounds(raw, study.column_units(width)))
+        second, fourth = np.zeros((2, width))
+        squared_shares = values.study.share**2
+        used = squared_shares[:, None] * values.weights
+        residual_variance = (used * values.residuals**2).sum(axis=0) / used.sum(axis=0)
+        for arm in range(len(study.arms)):
+            noise, kurtosis = residual_variance[arm], 3 * residual_variance[arm]
+            if study.binary:
+                risk = np.clip(values.population.predictions[:, arm], 0, 1)
+                noise = risk * (1 - risk)
+                kurtosis = 1 - 3 * noise
+            weights = np.minimum(raw.population.weights[:, arm], caps[arm])
+            terms = values.population.share * weights * noise
+            second[arm] = squared_shares.sum() * terms.sum()
+            fourth[arm] = squared_shares @ squared_shares * (terms @ (weights**2 * kurtosis))
+        return cls(second, fourth / _STEADINESS)
+
+    def inflation(self, influence: Floats) -> Floats:
+        """Give the factor that raises each arm's contributions to their expected size."""
+        found = (influence**2).sum(axis=0)
+        return np.asarray(np.sqrt(np.maximum(self.second / np.where(found > 0, found, np.inf), 1)))

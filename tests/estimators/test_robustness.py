@@ -1,0 +1,162 @@
+"""Consistency against known truths when a model is wrong or data are missing."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+import sktransport as skt
+from sktransport.datasets import make_observational, make_transport
+from tests.simulated import changed, run, trial, with_glms
+
+WRONG = {"outcome": (DummyRegressor(), "glm"), "weights": ("glm", DummyClassifier())}
+
+
+def assert_near(estimate, truth):
+    assert estimate.std_error < 0.06
+    assert abs(estimate.estimate - truth) < 3.5 * estimate.std_error
+
+
+@pytest.fixture(scope="module")
+def large():
+    return trial(40_000, 25_000)
+
+
+@pytest.fixture(scope="module")
+def confounded():
+    return trial(40_000, 25_000, confounded=True)
+
+
+@pytest.mark.parametrize("cls", [skt.TransportDR, skt.TransportTMLE])
+@pytest.mark.parametrize("wrong", WRONG)
+def test_transport_survives_either_wrong_nuisance(large, cls, wrong):
+    assert_near(run(cls(*WRONG[wrong]), large), 1.5)
+
+
+def test_two_wrong_nuisances_do_give_a_wrong_answer(large):
+    assert run(skt.TransportDR(DummyRegressor(), DummyClassifier()), large).estimate < 1.1
+
+
+@pytest.mark.parametrize("cls", [skt.AIPW, skt.TMLE, skt.IPTWRA])
+@pytest.mark.parametrize("wrong", WRONG)
+def test_each_estimand_survives_either_wrong_nuisance(confounded, cls, wrong):
+    model = cls(*WRONG[wrong], n_bootstrap=20).fit(confounded.X, confounded.y, confounded.treatment)
+    effect, treated = 1 + confounded.X.age, confounded.treatment == 1
+    for estimand, truth in (("ATE", effect), ("ATT", effect[treated]), ("ATC", effect[~treated])):
+        assert_near(model.estimate(estimand=estimand), truth.mean())
+
+
+@pytest.mark.parametrize(
+    ("effect", "ratio"), [(DummyRegressor(), "glm"), ("glm", DummyClassifier())]
+)
+def test_an_effect_learner_is_doubly_robust_with_the_density_ratio(large, effect, ratio):
+    assert_near(run(skt.TransportDR(DummyRegressor(), ratio, effect_learner=effect), large), 1.5)
+
+
+@pytest.mark.parametrize("cls", [skt.TransportDR, skt.TransportTMLE])
+def test_nested_and_subgroup_estimates_survive_a_wrong_outcome_model(large, cls):
+    model = cls(*WRONG["outcome"]).fit(large.X, large.y, large.treatment)
+    assert_near(model.estimate(large.X_target, nested=True), 1 + 0.5 * 25 / 65)
+    for nested in (False, True):
+        ages = np.r_[large.X.age if nested else [], large.X_target.age]
+        results = model.estimate(large.X_target, nested=nested, by=lambda X: X.age > 0.5)
+        for older in (False, True):
+            assert_near(results[older], 1 + ages[(ages > 0.5) == older].mean())
+
+
+def test_a_study_that_was_not_randomised_needs_only_its_propensity(confounded):
+    assert_near(run(skt.TransportDR(*WRONG["outcome"], propensity_learner="glm"), confounded), 1.5)
+
+
+def test_drop_out_is_corrected_even_under_a_wrong_outcome_model(large):
+    stays = np.random.default_rng(1).random(40_000) < expit(
+        1.5 - 0.7 * large.X.age - large.treatment
+    )
+    data = changed(large, y=np.where(stays, large.y, np.nan))
+    assert_near(run(skt.TransportDR(*WRONG["outcome"], missingness_learner="glm"), data), 1.5)
+    assert_near(run(skt.TransportImputation(n_bootstrap=20), data), 1.5)
+
+
+@pytest.mark.parametrize("wrong", WRONG)
+def test_survey_weights_undo_unequal_sampling_of_both_samples(large, wrong):
+    rng = np.random.default_rng(1)
+    chances = [expit(1 - 0.6 * X.age.to_numpy()) for X in (large.X, large.X_target)]
+    mine, theirs = (rng.random(len(chance)) < chance for chance in chances)
+    model = skt.TransportDR(*WRONG[wrong])
+    model.fit(
+        large.X[mine], large.y[mine], large.treatment[mine], sample_weight=1 / chances[0][mine]
+    )
+    assert_near(model.estimate(large.X_target[theirs], sample_weight=1 / chances[1][theirs]), 1.5)
+
+
+def test_three_labelled_arms_give_every_contrast():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=20_000)
+    arm = (np.outer(x, [0, 0.6, -0.5]) + rng.gumbel(size=(20_000, 3))).argmax(axis=1)
+    y = np.array([0, 1, 3])[arm] + x + rng.normal(size=20_000)
+    model = skt.TMLE(*WRONG["outcome"], control="placebo")
+    result = model.fit(x[:, None], y, np.array(["placebo", "low", "high"])[arm]).estimate()
+    assert_near(result.difference("low"), 1)
+    assert_near(result.difference("high", "low"), 2)
+    with pytest.raises(ValueError, match=r"difference\(arm, reference\)"):
+        _ = result.estimate
+
+
+def assert_calibrated(results, truth):
+    """Unbiased, honest in width and covering, each to three Monte Carlo errors."""
+    n = len(results)
+    estimates = np.array([result.estimate for result in results])
+    covered = np.mean([low < truth < high for low, high in (r.conf_int() for r in results)])
+    spread = estimates.std(ddof=1)
+    assert abs(estimates.mean() - truth) < 3 * spread / np.sqrt(n)
+    assert np.mean([r.std_error for r in results]) == pytest.approx(spread, rel=3 / np.sqrt(2 * n))
+    assert covered > 0.95 - 3 * np.sqrt(0.95 * 0.05 / n)
+
+
+@pytest.mark.parametrize("samples", [["X"], ["X_target"], ["X", "X_target"]])
+def test_a_modifier_missing_at_random_leaves_no_bias_and_intervals_cover(samples):
+    results = []
+    for seed in range(100):
+        data, rng = trial(600, 400, seed), np.random.default_rng([1, seed])
+        for name in samples:
+            X = getattr(data, name)
+            cause = (data.y - 3) / 3 if name == "X" else X.score
+            X.loc[rng.random(len(X)) < expit(-0.9 + 0.6 * cause), "age"] = np.nan
+        results.append(run(with_glms(skt.TransportDR, cv=1, random_state=seed), data))
+    assert_calibrated(results, 1.5)
+    assert "multiple imputation" in str(results[0])
+
+
+@pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
+@pytest.mark.parametrize(("n", "n_target"), [(800, 80), (300, 3000)])
+def test_default_variance_is_calibrated_at_unequal_sizes(n, n_target):
+    model = with_glms(skt.TransportDR, n_repeats=1)
+    assert_calibrated([run(model, trial(n, n_target, seed)) for seed in range(300)], 1.5)
+
+
+def test_default_variance_is_calibrated_with_few_randomised_clusters():
+    results, clusters = [], np.arange(480) // 20
+    for seed in range(300):
+        data, rng = trial(480, 400, seed), np.random.default_rng([1, seed])
+        arm = clusters % 2
+        y = data.y + (arm - data.treatment) * (1 + data.X.age) + rng.normal(size=24)[clusters]
+        model = with_glms(skt.TransportDR, n_repeats=1)
+        results.append(run(model, changed(data, y=y, treatment=arm), {"clusters": clusters}))
+    assert_calibrated(results, 1.5)
+
+
+@pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
+def test_default_learners_are_calibrated_on_a_published_transport_design():
+    samples = [
+        make_transport(outcome_model="OR1", selection_model="PS1", random_state=s)
+        for s in range(100)
+    ]
+    assert_calibrated(
+        [run(skt.TransportDR(n_repeats=1), data) for data in samples], samples[0].truth
+    )
+
+
+@pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
+def test_default_learners_are_calibrated_on_a_published_design_with_poor_overlap():
+    samples = [make_observational(random_state=seed) for seed in range(100)]
+    assert_calibrated([run(skt.TMLE(n_repeats=1), data) for data in samples], samples[0].truth)

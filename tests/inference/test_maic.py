@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+import sktransport as skt
+from tests.simulated import trial
+
+
+def test_the_tsd_18_example_matches(read_data):
+    patients, table = read_data("maic_tsd18_ipd"), read_data("maic_tsd18_aggregate").iloc[0]
+    summary = skt.TargetSummary(300, {"age": table["age.mean"]}, {"age": table["age.sd"]})
+    model = skt.TransportWeighting(control="A").fit(
+        patients[["age", "gender"]], patients.y, patients.trt
+    )
+    result = model.estimate(summary)
+    assert result.diagnostics.pooled_effective_sample_size == pytest.approx(178.5609, rel=1e-6)
+    assert np.log(result.odds_ratio().estimate) == pytest.approx(-3.385924, rel=1e-6)
+    assert "not adjusted for: gender" in str(result)
+    published = skt.Estimate(
+        21 / 129 / (125 / 25), np.sqrt(1 / 21 + 1 / 129 + 1 / 125 + 1 / 25), "log"
+    )
+    anchored = result.odds_ratio().versus(published)
+    assert np.log(anchored.estimate) == pytest.approx(
+        -3.385924 - np.log(published.estimate), abs=1e-5
+    )
+    assert anchored.std_error == pytest.approx(
+        np.hypot(result.odds_ratio().std_error, published.std_error)
+    )
+
+
+@pytest.fixture
+def model():
+    data = trial()
+    X = data.X.assign(site=np.array(["a", "b", "c"])[np.arange(400) % 3], twice=2 * data.X.age)
+    return skt.TransportWeighting().fit(X, data.y), X
+
+
+def test_weights_reproduce_every_kind_of_figure(model):
+    model, X = model
+    shares = {"female": 1.0, "site": {"a": 0.5, "b": 0.25, "c": 0.25}}
+    result = model.estimate(
+        skt.TargetSummary(100, {"age": 0.3}, {"age": 0.8}, shares, {"score": -0.2})
+    )
+    figures = [X.age, (X.age - 0.3) ** 2, X.female, X.site == "a", X.site == "c", X.score > -0.2]
+    found = np.average(figures, axis=1, weights=result.rows.weights[:, 0])
+    assert found == pytest.approx([0.3, 0.64, 1, 0.5, 0.25, 0.5], abs=1e-5)
+    assert result.diagnostics.balance["smd_after"] == pytest.approx([0] * 7, abs=1e-5)
+    assert result.sensitivity().bounds[0] < result.estimate
+
+
+@pytest.mark.parametrize("n_published", [40, 5000])
+@pytest.mark.parametrize("n_study", [150, 600])
+def test_intervals_cover_for_small_and_large_published_samples(n_study, n_published):
+    results = []
+    for seed in range(600):
+        data = trial(n_study, n_published, seed)
+        summary = skt.TargetSummary(n_published, data.X_target.mean().to_dict())
+        results.append(
+            skt.TransportWeighting().fit(data.X, data.y, data.treatment).estimate(summary)
+        )
+    assert np.mean([low < 1.5 < high for low, high in (r.conf_int() for r in results)]) >= 0.93
+    spread = np.std([r.estimate for r in results])
+    assert np.mean([r.std_error for r in results]) == pytest.approx(spread, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("figures", "message"),
+    [
+        ({"means": {"age": 60}}, "cannot reach.*'age'"),
+        ({"means": {"age": 0.5, "twice": 0, "score": 0}}, "cannot reach.*'age'"),
+        ({"means": {"age": 0}, "sds": {"age": 9}}, "cannot reach.*'age'"),
+        ({"means": {}, "proportions": {"site": {"d": 0.1}}}, "cannot reach.*'site'"),
+        ({"means": {"height": 1}}, "'height'.*not a covariate"),
+        ({"means": {"site": 1}}, "'site' is categorical"),
+        ({"means": {}, "proportions": {"female": 45}}, "not percentages"),
+        ({"means": {}, "proportions": {"age": 0.5}}, "'age' is not 0/1"),
+        ({"means": {"age": 0}, "sds": {"score": 1}}, "'score'.*needs its mean"),
+        ({"means": {"age": np.nan}}, "finite"),
+    ],
+)
+def test_a_bad_summary_is_refused_by_column(model, figures, message):
+    with pytest.raises(ValueError, match=message):
+        model[0].estimate(skt.TargetSummary(100, **figures))
+
+
+def test_what_needs_the_target_s_rows_says_so(model):
+    data, summary = trial(), skt.TargetSummary(100, {"age": 0.3})
+    with pytest.raises(ValueError, match="TransportDR needs the target's rows"):
+        skt.TransportDR("glm").fit(data.X, data.y).estimate(summary)
+    with pytest.raises(ValueError, match="by needs the target's rows"):
+        model[0].estimate(summary, by="female")

@@ -1,0 +1,25 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from sktransport.samples.imputation import impute
+from sktransport.samples.sample import read_study
+
+
+def test_draws_restore_the_joint_distribution_in_each_arm():
+    rng, n = np.random.default_rng(0), 20_000
+    arm, dose, kind = rng.integers(2, size=n), rng.normal(size=n), rng.integers(3, size=n)
+    y = arm * (2 * dose + kind) + rng.normal(size=n)
+    full = pd.DataFrame({"dose": dose, "kind": np.array(list("abc"))[kind], "n": rng.poisson(2, n)})
+    X = full.mask(rng.random(full.shape) < expit(y / 3 - 1)[:, None])
+    study = read_study(X, y, arm, None, None, None)
+    completed = impute(study, rng).covariates.values
+    known = ~np.isnan(study.covariates.values)
+    assert (completed[known] == study.covariates.values[known]).all()
+    assert set(completed[:, 2]) <= set(full.n)
+    for rows in (arm == 0, arm == 1):
+        truth = np.column_stack([dose, kind, full.n, y])[rows]
+        drawn = np.column_stack([completed, y])[rows]
+        assert drawn.mean(axis=0) == pytest.approx(truth.mean(axis=0), abs=0.05)
+        assert np.corrcoef(drawn.T) == pytest.approx(np.corrcoef(truth.T), abs=0.05)
