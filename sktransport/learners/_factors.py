@@ -31,7 +31,8 @@ class Factors:
         """Evaluate the factors (factors, rows)."""
         low, high, knot, a, b, c = self.shape[:, :, None]
         z = columns.take(self.column, axis=0)
-        values: Floats = np.minimum(np.maximum(z, low), high)
+        values: Floats = np.maximum(z, low)
+        np.minimum(values, high, out=values)
         values -= knot
         z *= b
         z += a
@@ -51,7 +52,7 @@ class Factors:
         return self.take(np.array(used, dtype=np.intp)), renumbered
 
 
-def multiply(values: Floats, term: Term) -> Floats:
+def multiply(values: Floats | dict[int, Floats], term: Term) -> Floats:
     """Evaluate a term, other than the intercept, from its factors' values."""
     product: Floats = values[term[0]]
     for factor in term[1:]:

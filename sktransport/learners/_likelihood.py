@@ -16,6 +16,7 @@ from sktransport.learners._linalg import (
     inner,
     project,
     row_chunks,
+    sampled_cross_products,
     subset_cross_products,
 )
 
@@ -86,10 +87,13 @@ class Likelihood:
         """Give the weighted residuals and the working weights at a linear predictor."""
         raise NotImplementedError
 
-    def quadratic(self, coef: Floats) -> Quadratic:
-        """Give the least-squares problem that matches the likelihood at `coef`."""
+    def quadratic(self, coef: Floats, rough: bool = False) -> Quadratic:
+        """Give the least-squares problem that matches the likelihood at `coef`.
+
+        If `rough`, its gradient is still exact but its curvature may come from a sample of rows.
+        """
         residuals, weights = self.residuals(combine(coef, self.design))
-        gram = cross_products(self.design, weights)
+        gram = (sampled_cross_products if rough else cross_products)(self.design, weights)
         return Quadratic(gram, apply(gram, coef) + project(residuals, self.design))
 
     def restore(self, coef: Floats) -> Floats:
@@ -111,7 +115,7 @@ class Normal(Likelihood):
         """The terms' cross-products."""
         return subset_cross_products(self.design, self.weights)
 
-    def quadratic(self, coef: Floats) -> Quadratic:
+    def quadratic(self, coef: Floats, rough: bool = False) -> Quadratic:
         centred = self.targets - self.mean[:, None]
         weighted = centred * self.weights
         # What rounding leaves of a constant outcome is not a signal.

@@ -37,9 +37,9 @@ def working_entries(design: Floats) -> int:
     return int(design.shape[1] + 2 * len(design) ** 2)
 
 
-def row_chunks(n_rows: int, entries_per_row: int) -> list[slice]:
+def row_chunks(n_rows: int, entries_per_row: int, least: int = 256) -> list[slice]:
     """Cut the rows into runs that stay in the processor's cache."""
-    size = max(256, CACHE_ENTRIES // max(entries_per_row, 1))
+    size = max(least, CACHE_ENTRIES // max(entries_per_row, 1))
     return [slice(start, start + size) for start in range(0, max(n_rows, 1), size)]
 
 
@@ -86,19 +86,50 @@ def invert(matrices: Floats) -> Floats:
     if matrices.shape[-1] > 32:
         # Rounding can leave a matrix just short of definite, which elimination tolerates.
         with suppress(np.linalg.LinAlgError):
-            root = _invert_lower(np.asarray(np.linalg.cholesky(matrices)))
-            return root.mT @ root
+            inverse, size = np.empty_like(matrices), max(1, 2 * CACHE_ENTRIES // matrices[0].size)
+            for start in range(0, len(matrices), size):
+                root = matrices[start : start + size].copy()
+                _invert_root(root)
+                np.matmul(root.mT, root, out=inverse[start : start + size])
+            return inverse
     return np.asarray(np.linalg.inv(matrices))
 
 
-def _invert_lower(lower: Floats) -> Floats:
-    """Invert triangular matrices in place, by halves. SciPy's routine would wake a second BLAS."""
-    if (half := lower.shape[-1] // 2) < 8:
-        lower[:] = np.linalg.inv(lower)
-    else:
-        first, second = _invert_lower(lower[:, :half, :half]), _invert_lower(lower[:, half:, half:])
-        lower[:, half:, :half] = -second @ lower[:, half:, :half] @ first
-    return lower
+def _invert_root(matrices: Floats) -> None:
+    """Overwrite matrices with the inverses of their Cholesky factors, by halves.
+
+    SciPy's routines would wake a second BLAS.
+    """
+    if (half := matrices.shape[-1] // 2) <= 10:
+        matrices[:] = np.linalg.inv(np.linalg.cholesky(matrices))
+        return
+    first, second = matrices[:, :half, :half], matrices[:, half:, half:]
+    _invert_root(first)
+    corner = matrices[:, half:, :half] @ first.mT
+    second -= corner @ corner.mT
+    _invert_root(second)
+    np.matmul(second, -corner @ first, out=matrices[:, half:, :half])
+    matrices[:, :half, half:] = 0
+
+
+def sampled_cross_products(design: Floats, weights: Floats) -> Floats:
+    """Estimate `cross_products` from a sample of the rows, where the terms are many.
+
+    Rows are drawn systematically, in proportion to what they add to the trace, so the few rows
+    on which a rare term rests are kept.
+    """
+    n_terms, n_rows = design.shape[-2:]
+    size = max(4_000, 25 * n_terms)
+    if n_terms < 64 or n_rows < 2 * size:
+        return cross_products(design, weights)
+    lengths = np.broadcast_to(np.einsum("...qn,...qn->...n", design, design), weights.shape)
+    products = np.empty((len(weights), n_terms, n_terms))
+    for fit, (weight, length) in enumerate(zip(weights, lengths, strict=True)):
+        chance = np.minimum(weight * length * (size / (weight @ length)), 1)
+        rows = np.flatnonzero(np.diff(np.floor(0.5 + np.cumsum(chance)), prepend=0))
+        terms = (design if design.ndim == 2 else design[fit]).take(rows, axis=1)
+        products[fit] = cross_products(terms, (weight[rows] / chance[rows])[None])[0]
+    return products
 
 
 def subset_cross_products(design: Floats, weights: Floats) -> Floats:

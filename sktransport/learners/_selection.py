@@ -25,14 +25,20 @@ class Selection:
         table[:, -1, -1] = 0 if problem.total is None else problem.total
         self._floor = ALIASED * np.maximum(diagonal(problem.gram), 1e-3 * problem.gram[:, :1, 0])
 
-        # Sweep the active terms in one step.
-        inside = np.column_stack([active, np.zeros(n_fits, dtype=bool)])
-        both = inside[:, :, None] & inside[:, None]
-        inverse = invert(np.where(both, table, np.eye(n_terms + 1))) * both
-        crossing = table * (inside[:, :, None] & ~inside[:, None])
+        # Sweep the active terms in one step. Fits with fewer of them are padded with an identity.
+        fits, n_active = np.arange(n_fits)[:, None], active.sum(axis=1, keepdims=True)
+        inside = np.argsort(~active, axis=1, kind="stable")[:, : n_active.max()]
+        real = np.arange(inside.shape[1]) < n_active
+        crossing = table[fits, inside] * real[:, :, None]
+        block = np.take_along_axis(crossing, inside[:, None], axis=2)
+        inverse = invert(np.where(real[:, None], block, np.eye(inside.shape[1])))
         slopes = inverse @ crossing
-        self._table = table * ~(inside[:, :, None] | inside[:, None]) - inverse
-        self._table += slopes + slopes.mT - crossing.mT @ slopes
+        table -= crossing.mT @ slopes
+        owner, place = np.nonzero(real)
+        term = inside[owner, place]
+        slopes[fits, :, inside] = np.where(real[:, :, None], -inverse, slopes[fits, :, inside])
+        table[owner, term] = table[owner, :, term] = slopes[owner, place]
+        self._table = table
 
     @property
     def coef(self) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from sktransport._typing import Floats, Ints
 from sktransport.learners._likelihood import Likelihood, Normal, Quadratic
 from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner, invert
+from sktransport.learners._shrinkage import ridge_solver
 
 EXACT = 1e-18
 """A tolerance, on twice the log likelihood still to gain, that leaves only rounding."""
@@ -126,13 +127,11 @@ def choose_penalties(
     penalties, coef, used = np.zeros((3, n_fits, n_terms))
     last_freedom, last_move = np.full(len(level), np.inf), np.zeros(len(level))
     stride, live = np.ones(len(level)), np.arange(n_fits)
+    solve = ridge_solver(problem, groups)
     for _ in range(MAX_REML_STEPS):
         penalties[live] = current = level[slots[live]]
-        matrices = problem.gram[live]
-        diagonal(matrices)[:] += current
-        inverse = invert(matrices)
-        coef[live] = apply(inverse, problem.moment[live])
-        used[live] = 1 - current * diagonal(inverse)
+        coef[live], variances = solve(live, current)
+        used[live] = 1 - current * variances
         freedom = np.bincount(slots.ravel(), used.ravel(), len(level))
         moving = np.abs(freedom - last_freedom) > 0.03 + 0.005 * freedom
         live = np.flatnonzero(moving.reshape(n_fits, -1).any(axis=1))
@@ -159,7 +158,7 @@ def fit_by_reml(likelihood: Likelihood, groups: Ints, start: Floats) -> Floats:
     groups = np.broadcast_to(groups, coef.shape)
     for _ in range(6):
         before = coef[live]
-        problem = likelihood.quadratic(before)
+        problem = likelihood.quadratic(before, rough=True)
         penalties, _ = choose_penalties(problem, groups[live], penalties)
         coef[live] = maximise(likelihood, diagonal_matrices(penalties), before, problem.gram, CLOSE)
         change = coef[live] - before

@@ -1,11 +1,11 @@
 """Additive penalised splines, with each term's smoothness chosen by REML."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from sktransport._typing import Floats, Ints
+from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
 from sktransport.learners._curves import Curves, learn_curves
 from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
@@ -48,7 +48,14 @@ class _Basis:
 
     @property
     def entries_per_fit(self) -> int:
-        return working_entries(self.design)
+        if not self.screened:
+            return working_entries(self.design)
+        n_terms = len(self.lines.design) + self.n_curved * int(np.bincount(self.groups)[2:].max())
+        return n_terms * (self.design.shape[1] + 2 * n_terms)
+
+    @property
+    def screened(self) -> bool:
+        return len(self.curves) > self.n_curved
 
 
 class _Splines(BaseLearner):
@@ -73,31 +80,38 @@ class _Splines(BaseLearner):
 
     def _fit_batch(self, basis: _Basis, targets: Floats, weights: Floats) -> Batch:
         likelihood = likelihood_of(basis.design, targets, weights, self._binary)
-        n_lines, screened = len(basis.lines.design), len(basis.curves) > basis.n_curved
         coef = np.zeros((len(weights), len(basis.design)))
-        if screened or not isinstance(likelihood, Normal):
-            coef[:, :n_lines] = basis.lines.fit(targets, weights, self._binary)
-        if screened:
-            for fit, groups in enumerate(_screen(likelihood, basis, coef)):
-                terms = np.isin(basis.groups, groups)
-                alone = type(likelihood)(basis.design[terms], targets, weights[[fit]])
-                labels = np.unique(basis.groups[terms], return_inverse=True)[1]
-                coef[fit, terms] = fit_by_reml(alone, labels, coef[[fit]][:, terms])[0]
+        if basis.screened or not isinstance(likelihood, Normal):
+            coef[:, : len(basis.lines.design)] = basis.lines.fit(targets, weights, self._binary)
+        if basis.screened:
+            coef = _fit_kept(likelihood, basis, _screen(likelihood, basis, coef), coef)
         else:
             coef = fit_by_reml(likelihood, basis.groups, coef)
         return Batch(_functions(basis, coef), combine(coef, basis.design)[:, None])
 
 
-def _screen(likelihood: Likelihood, basis: _Basis, coef: Floats) -> Ints:
-    """Give each fit's groups: the lines, and the curves that best match the lines' residuals."""
+def _screen(likelihood: Likelihood, basis: _Basis, coef: Floats) -> Bools:
+    """Mark each fit's terms: the lines, and the curves that best match the lines' residuals."""
     residuals, weights = likelihood.residuals(combine(coef, basis.design))
-    evidence = np.empty((len(coef), len(basis.curves)))
-    for column in range(len(basis.curves)):
-        smoothest = basis.design[np.flatnonzero(basis.groups == 2 + column)[:3]]
-        scores = (residuals @ smoothest.T) ** 2 / (weights @ smoothest.T**2 + 1e-300)
-        evidence[:, column] = scores @ np.array([1, 0.6, 0.4])[: len(smoothest)]
+    rank = np.arange(len(basis.groups)) - np.searchsorted(basis.groups, basis.groups)
+    tried = (basis.groups >= 2) & (rank < 3)
+    smoothest = basis.design[tried]
+    scores = (residuals @ smoothest.T) ** 2 / (weights @ smoothest.T**2 + 1e-300)
+    scores *= np.array([1, 0.6, 0.4])[rank[tried]]
+    evidence = np.add.reduceat(scores, np.flatnonzero(rank[tried] == 0), axis=1)
     best = np.argsort(-evidence, axis=1, kind="stable")[:, : basis.n_curved]
-    return np.column_stack([np.tile([0, 1], (len(coef), 1)), 2 + best])
+    return np.array([np.isin(basis.groups, [0, 1, *(2 + own)]) for own in best])
+
+
+def _fit_kept(likelihood: Likelihood, basis: _Basis, kept: Bools, start: Floats) -> Floats:
+    """Fit each model on its own terms, padded with zeros to one length."""
+    terms = np.argsort(~kept, axis=1, kind="stable")[:, : kept.sum(axis=1).max()]
+    places = np.arange(len(kept))[:, None], terms
+    design, real = basis.design[terms], kept[places]
+    design[~real] = 0
+    groups, coef = np.where(real, basis.groups[terms], 1), np.zeros_like(start)
+    coef[places] = fit_by_reml(replace(likelihood, design=design), groups, start[places]) * real
+    return coef
 
 
 def _functions(basis: _Basis, coef: Floats) -> list[Function]:

@@ -1,7 +1,7 @@
 """A sparse surface of lines, curves, steps and their products, chosen from the data."""
 
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import chain, combinations
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from sktransport._typing import Floats
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
 from sktransport.learners._factors import Factors, Term, multiply
 from sktransport.learners._likelihood import Likelihood, Quadratic, likelihood_of
-from sktransport.learners._linalg import combine, diagonal, diagonal_matrices
+from sktransport.learners._linalg import combine, diagonal, diagonal_matrices, row_chunks
 from sktransport.learners._linear import Linear
 from sktransport.learners._scaling import Scaling, standardise_in_order
 from sktransport.learners._search import Dictionary
@@ -57,12 +57,16 @@ class _Basis:
 
     def design(self, terms: list[list[Term]]) -> Floats:
         """Evaluate each fit's terms, padded with zeros to one length."""
-        used, renumbered = self.dictionary.factors.used_by([t for own in terms for t in own])
-        values, following = used(self.columns), iter(renumbered)
+        factors, n_lines = self.dictionary.factors, len(self.columns)
+        values = dict(enumerate(self.columns))
+        bent = sorted(f for f in set().union(*chain(*terms)) if f >= n_lines)
+        for part in row_chunks(len(bent), self.columns.shape[1], least=1):
+            positions = np.array(bent[part], dtype=np.intp)
+            values.update(zip(bent[part], factors.take(positions)(self.columns), strict=True))
         design = np.empty((len(terms), max(map(len, terms)), self.columns.shape[1]))
         for rows, own in zip(design, terms, strict=True):
             rows[len(own) :] = 0
-            for row, term in zip(rows, islice(following, len(own)), strict=False):
+            for row, term in zip(rows, own, strict=False):
                 row[:] = multiply(values, term) if term else 1
         return design
 
