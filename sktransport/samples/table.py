@@ -57,6 +57,9 @@ class Table:
 
     def take(self, rows: Ints | slice) -> Self:
         """Select rows."""
+        # np.take is faster than indexing, but would first copy a table stored by columns.
+        if isinstance(rows, np.ndarray) and self.values.flags.c_contiguous:
+            return type(self)(np.take(self.values, rows, axis=0), self.encoding)
         return type(self)(self.values[rows], self.encoding)
 
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints | slice, Self]]:
