@@ -160,11 +160,13 @@ def cross_products(design: Floats, weights: Floats) -> Floats:
     if design.ndim == 2 and n_terms <= min(2 * n_fits, 64):
         return _cross_products_by_pairs(design, weights)
     products = np.zeros((n_fits, n_terms, n_terms))
-    chunks = row_chunks(n_rows, min(n_terms, 100))
-    for fit, root in enumerate(np.sqrt(weights)):
+    for fit, weight in enumerate(weights):
         terms = design if design.ndim == 2 else design[fit]
-        for rows in chunks:
-            scaled = terms[:, rows] * root[rows]
+        for rows in row_chunks(n_rows, min(n_terms, 100)):
+            part, root = terms[:, rows], np.sqrt(weight[rows])
+            if n_terms > 100 and not root.all():  # dropping rows costs less than multiplying them
+                part, root = part.compress(root > 0, axis=1), root[root > 0]
+            scaled = part * root
             products[fit] += scaled @ scaled.T
     return products
 

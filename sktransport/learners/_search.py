@@ -10,6 +10,7 @@ import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners._factors import Factors, Term, learn_factors, multiply
+from sktransport.learners._linalg import row_chunks
 
 SEARCH_ENTRIES = 20_000_000
 """Factors times rows; longer data are searched on a fixed sample of the rows, and fitted on all."""
@@ -49,10 +50,6 @@ class Dictionary:
     def line_cost(self) -> float:
         """The cost of choosing a column."""
         return float(2 * np.log(max(len(self.columns), 1))) + MARGIN
-
-    @cached_property
-    def _squares(self) -> Floats:
-        return self.bends**2
 
     @cached_property
     def _families(self) -> tuple[Ints, Ints]:
@@ -97,8 +94,10 @@ class Dictionary:
                 for factor in term:
                     taken[i, used.column[factor]] = True
         # A product's variance is taken as if its parts were independent: this is only a shortlist.
-        variances = (weights @ self._squares.T)[owners] * spread[:, None]
-        scores = _chi_square(scaled @ self.bends.T, variances)
+        scores = np.empty((len(flat), len(self.bends)))
+        for part in row_chunks(len(self.bends), self.bends.shape[1], least=16):
+            variances = (weights @ self.bends[part].T ** 2)[owners] * spread[:, None]
+            scores[:, part] = _chi_square(scaled @ self.bends[part].T, variances)
         costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
         starts, family = self._families
         scores *= 1 - 1e-9 * (np.arange(len(family)) - starts[family])  # ties go to the first
@@ -125,7 +124,7 @@ class Dictionary:
     ) -> list[list[tuple[float, Term, float]]]:
         first, second = np.triu_indices(len(self.columns), 1)
         cost = float(2 * np.log(len(first))) + MARGIN + 1
-        lines, squares = self.columns, self._squares[: len(self.columns)]
+        lines, squares = self.columns, self.columns**2
         proposals: list[list[tuple[float, Term, float]]] = []
         for residual, weight in zip(residuals, weights, strict=True):
             score, variance = (lines * residual) @ lines.T, (squares * weight) @ squares.T

@@ -13,6 +13,8 @@ from sktransport.learners._shrinkage import ridge_solver
 
 EXACT = 1e-18
 """A tolerance, on twice the log likelihood still to gain, that leaves only rounding."""
+STALLED = 1e-15
+"""Below this, a gain that has stopped falling is rounding too, as happens under separation."""
 CLOSE = 1e-2
 """A tolerance far inside the sampling error."""
 EXCLUDED = 1e30
@@ -56,6 +58,7 @@ def maximise(
             gain = inner(step, gradient)
         result[live] = coef + step
         going = (gain > tolerance) & (inner(step, step) > 1e-16)
+        going &= (gain > STALLED) | (gain < last_gain)
         if not going.any():
             return result
         if not going.all():

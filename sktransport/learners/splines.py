@@ -9,7 +9,7 @@ from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
 from sktransport.learners._curves import Curves, learn_curves
 from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
-from sktransport.learners._linalg import check_design_size, combine, working_entries
+from sktransport.learners._linalg import check_design_size, combine, row_chunks, working_entries
 from sktransport.learners._ridge import RidgeTerms
 from sktransport.learners._scaling import Scaling
 from sktransport.learners._solver import fit_by_reml
@@ -51,7 +51,7 @@ class _Basis:
         if not self.screened:
             return working_entries(self.design)
         n_terms = len(self.lines.design) + self.n_curved * int(np.bincount(self.groups)[2:].max())
-        return n_terms * (self.design.shape[1] + 2 * n_terms)
+        return n_terms * (len(self.design.T) + 2 * n_terms)
 
     @property
     def screened(self) -> bool:
@@ -95,9 +95,12 @@ def _screen(likelihood: Likelihood, basis: _Basis, coef: Floats) -> Bools:
     residuals, weights = likelihood.residuals(combine(coef, basis.design))
     rank = np.arange(len(basis.groups)) - np.searchsorted(basis.groups, basis.groups)
     tried = (basis.groups >= 2) & (rank < 3)
-    smoothest = basis.design[tried]
-    scores = (residuals @ smoothest.T) ** 2 / (weights @ smoothest.T**2 + 1e-300)
-    scores *= np.array([1, 0.6, 0.4])[rank[tried]]
+    sums, variances = np.zeros((2, len(coef), np.count_nonzero(tried)))
+    for rows in row_chunks(*basis.design.T.shape):
+        smoothest = basis.design[tried, rows].T
+        sums += residuals[:, rows] @ smoothest
+        variances += weights[:, rows] @ smoothest**2
+    scores = sums**2 / (variances + 1e-300) * np.array([1, 0.6, 0.4])[rank[tried]]
     evidence = np.add.reduceat(scores, np.flatnonzero(rank[tried] == 0), axis=1)
     best = np.argsort(-evidence, axis=1, kind="stable")[:, : basis.n_curved]
     return np.array([np.isin(basis.groups, [0, 1, *(2 + own)]) for own in best])
