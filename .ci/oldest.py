@@ -5,10 +5,9 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
-for group in (
-    project["dependencies"],
-    *(extras[name] for name in ("cli", "pandas", "plots", "progress", "report")),
-):
-    for requirement in group:
-        if ">=" in requirement:
-            print(requirement.replace(">=", "=="))
+requirements = [
+    *project["dependencies"],
+    *(item for name in ("cli", "pandas", "plots", "progress", "report") for item in extras[name]),
+    *(item for item in extras["test"] if item.startswith("polars")),
+]
+print("\n".join(item.replace(">=", "==") for item in requirements if ">=" in item))

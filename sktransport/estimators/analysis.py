@@ -16,11 +16,11 @@ from sktransport.estimators.settings import Settings
 from sktransport.inference import overlap, rules
 from sktransport.inference.exposure import measure_exposure
 from sktransport.inference.joint import Component, Joint, scatter
-from sktransport.inference.overlap import Support
 from sktransport.inference.record import NuisanceFit, Record, RowValues, profile_of
 from sktransport.inference.rules import Values
+from sktransport.inference.support import Support
 from sktransport.inference.tails import Tails
-from sktransport.inference.variance import Contributions, gather, sandwich
+from sktransport.inference.variance import Contributions, gather, sandwich, variance_without_events
 from sktransport.inference.weights import effective_size
 from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.population import Population
@@ -98,6 +98,15 @@ class _Tally:
         of_population = rules.population_influence(self.mean.values.population)
         return gather(self.case.study, self.case.population, of_study, of_population)
 
+    def floor(self) -> Floats:
+        values, floor = self.mean.values, np.zeros(len(self.estimates[0]))
+        if not np.isnan(self.case.study.constant_outcomes).all():
+            weights = values.seen if self.settings.rule == "imputation" else values.weights
+            floor[: self.n_arms] = variance_without_events(
+                self.case.study, weights[:, : self.n_arms].astype(float)
+            )
+        return floor
+
     def record(self, fits: tuple[NuisanceFit, ...]) -> Record:
         case, mean, rule, arms = self.case, self.mean, self.settings.rule, slice(self.n_arms)
         study, target = case.study, case.population.target
@@ -166,6 +175,8 @@ def analyse(
         components += [sandwich(subgroups, corrected=bool(tails)) for subgroups in samples]
         if tails:
             powers = np.hstack([t.second for t in tails]), np.hstack([t.fourth for t in tails])
+    if settings.inference != "influence" and fits[0].study.binary:
+        components.append(Component(np.diag(np.hstack([t.floor() for t in tallies]))))
     mapping = np.kron(np.eye(len(cases)), tallies[0].to_arms).astype(float)
     joint = Joint(repeats.mean(axis=0), tuple(components), powers).mapped(mapping)
     if settings.inference == "bootstrap":

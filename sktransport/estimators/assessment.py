@@ -1,6 +1,7 @@
 """How well each nuisance model predicts rows that it has not seen."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,12 +18,14 @@ def assess(reading: Reading) -> Iterator[NuisanceFit]:
     if own.predictions is not None:
         parts = fit.models["outcome"].parts
         predicted = own.predictions[rows, study.arm]
-        groups = study.seen.T if len(parts) > 1 else [study.observed]
-        for label, models, group in zip(study.arms, parts, groups, strict=False):
-            name = f"outcome ({label})" if len(parts) > 1 else "outcome"
-            yield _regression(
-                name, study.outcome[group], predicted[group], study.survey[group], models
+        # Always arm by arm, so that scores compare however the arms were fitted.
+        for arm, (label, seen) in enumerate(zip(study.arms, study.seen.T, strict=True)):
+            name = "outcome" if label is None else f"outcome ({label})"
+            models = parts[arm] if arm < len(parts) else ()
+            scored = _regression(
+                name, study.outcome[seen], predicted[seen], study.survey[seen], models
             )
+            yield replace(scored, shared_as="outcome") if len(parts) == 1 else scored
     if own.effect is not None:
         models = fit.models["effect"].parts[0]
         yield _regression("effect", fit.pseudo_effects(own), own.effect[:, 0], study.survey, models)

@@ -67,8 +67,8 @@ class CausalEstimator(BaseEstimator):
         study = read_study(
             X, y, treatment, params["control"], fit_params.get("sample_weight"), clusters
         )
-        self._fitted = FittedStudy.fit(study, settings)
         validate_data(self, X, skip_check_array=True)
+        self._fitted = FittedStudy.fit(study, settings)
         self.arms_ = study.arms
         return self
 

@@ -88,10 +88,9 @@ class FittedStudy:
             joint, records = analyse(self.fits, population, settings)
 
         description = describe(self.study, self.fits, population, settings, count)
-        arms, effect_only = self.study.arms, settings.learners.effect is not None
         if (groups := population.subgroups) is None:
             overlap.warn(records[0].concerns, "")
-            return Result(arms, self.study.binary, joint, effect_only, records[0], description)
+            return Result._of(joint, records[0], description)
         results = {}
         blocks = np.split(np.eye(len(joint.means)), len(records))
         rows = population.subgroup_rows()
@@ -103,9 +102,7 @@ class FittedStudy:
                 self.study.take(mine), self.fits, population.take(mine, theirs), settings, count
             )
             own = replace(own, subgroup=f"{groups.name} = {level}")
-            results[level] = Result(
-                arms, self.study.binary, joint.mapped(block), effect_only, record, own
-            )
+            results[level] = Result._of(joint.mapped(block), record, own)
         return SubgroupResults(groups.name, results, joint, description)
 
     def match(self, summary: TargetSummary) -> Result:
@@ -118,7 +115,7 @@ class FittedStudy:
             self.study, fits, Population("ATE"), self.settings, len(fits) * self.imputed
         )
         description = description.matched_to(summary.n, record.profile.covariates)
-        return Result(self.study.arms, self.study.binary, joint, False, record, description)
+        return Result._of(joint, record, description)
 
 
 def _analyse_completed(

@@ -54,6 +54,11 @@ def estimate(model: Any, X_target: Data = None, **options: Any) -> Result | Subg
             )
         if transport and options.get("by") is not None:
             options["by"] = _raw_labels(options["by"], X_target)
+        elif callable(options.get("by")):
+            raise ValueError(
+                "A pipeline keeps no raw rows, so a function given as by would see preprocessed "
+                "ones. Pass its labels instead: by=function(X)."
+            )
         check_indexes(X_target=X_target, **options)
     for name, step in chain.steps:
         check_step(name, step, X_target)
@@ -122,4 +127,4 @@ def _raw_labels(by: Any, X_target: Data) -> Any:
         return by(X_target)
     if isinstance(frame, nw.DataFrame):
         return frame.get_column(by).to_native() if np.isscalar(by) and by in frame.columns else by  # type: ignore[arg-type]
-    return np.asarray(X_target)[:, by] if isinstance(by, int) else by
+    return np.asarray(X_target)[:, by] if isinstance(by, int | np.integer) else by

@@ -31,9 +31,11 @@ def bootstrap(
         for fit in [fits[draw % len(fits)]]
     ]
     draws = np.array(settings.workers.map(_refit, tasks, "Bootstrap"))
-    units = np.concatenate([case.study.arm_units for case in cases])
+    units = np.concatenate([case.study.effective_arm_units for case in cases])
     if population.kind == "target":
-        targets = [case.population.target.count_units() for case in cases if case.population.target]
+        targets = [
+            case.population.target.effective_units() for case in cases if case.population.target
+        ]
         units = np.minimum(units, np.repeat(targets, len(fits[0].study.arms)))
     return Component(scatter(draws), units - 1.0)
 

@@ -51,6 +51,8 @@ class TransportEstimator(CausalEstimator):
             With ``by``, a result for each level.
         """
         fitted = self._fitted_study()
+        if nested not in (True, False):
+            raise ValueError(f"nested must be True or False; got {nested!r}.")
         if isinstance(X_target, TargetSummary):
             given = {
                 "sample_weight": sample_weight,

@@ -35,6 +35,7 @@ class ArmMeans(Printable):
     binary: bool
     _joint: Joint
     _effect_only: bool
+    _constant_outcomes: Floats
 
     @property
     def estimate(self) -> float:
@@ -179,12 +180,16 @@ class ArmMeans(Printable):
         self._need_means()
         gradient = self._contrast(arm, reference)
         used = gradient != 0
+        # A model may smooth an arm with no events to just above zero: no basis for a ratio.
+        known = self._constant_outcomes
+        means = np.where(np.isnan(known), self._joint.means, known)[used]
         with np.errstate(divide="ignore", invalid="ignore"):
             terms, slopes = link(self._joint.means[used])
-        if not ((terms > 0) & np.isfinite(terms)).all():
+            defined = [(t > 0) & np.isfinite(t) for t in (terms, link(means)[0])]
+        if not np.all(defined):
             allowed = "positive" if name == "ratio" else "strictly between 0 and 1"
             raise ValueError(
-                f"The {name} is undefined: the arm means {self._joint.means[used].tolist()} must "
+                f"The {name} is undefined: the arm means {means.tolist()} must "
                 f"be {allowed}. Use difference."
             )
         value = float(np.prod(terms ** gradient[used]))

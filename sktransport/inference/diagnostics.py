@@ -190,7 +190,7 @@ class Diagnostics(Printable):
         folds = defaultdict(list)
         for fit in self._record.fits:
             for member in fit.members:
-                folds[fit.name, *member[:2]].append(member[2:])
+                folds[fit.shared_as or fit.name, *member[:2]].append(member[2:])
         rows = []
         for (model, learner, loss), figures in folds.items():
             weights, risks, failures = zip(*figures, strict=True)

@@ -50,7 +50,7 @@ class Joint:
             # Clusters can cancel in a contrast, which does not make its rows any fewer.
             scale = max(total, gradient**2 @ self.powers[0])
             inverse = max(inverse, gradient**4 @ self.powers[1] / (2 * scale**2))
-        return float(np.sqrt(total)), float(1 / inverse) if inverse * _MANY > 1 else np.inf
+        return float(np.sqrt(total)), max(float(1 / inverse), 1) if inverse * _MANY > 1 else np.inf
 
     def mapped(self, matrix: Floats) -> Self:
         """Give the distribution of ``matrix @ means``."""

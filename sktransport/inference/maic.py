@@ -3,7 +3,7 @@
 import numpy as np
 
 from sktransport._tilting import standardize, tilt
-from sktransport._typing import Floats
+from sktransport._typing import Bools, Floats
 from sktransport.inference.joint import Component, Joint
 from sktransport.inference.overlap import name_largest, thin_arms
 from sktransport.inference.profile import Profile
@@ -29,13 +29,9 @@ def match_summary(study: Study, summary: TargetSummary, chance: Floats) -> tuple
     for moment in moments:
         _check_reach(moment, share)
     features = standardize(raw, share, goal)[0]
-    slopes, balanced = tilt(features, share, _PENALTY)
-    if np.abs(balanced @ features).max() > _TOLERANCE:
-        raise ValueError(
-            f"The study cannot reach the summary: no weights match all the figures for "
-            f"{name_largest(slopes / np.abs(slopes).max(), names)} at once, for lack of overlap. "
-            "Check the units, or match fewer figures."
-        )
+    balanced, binding = _balance(features, share, moments)
+    goal = np.where(binding, goal, balanced @ raw)
+    features = features * binding
 
     arm_shares = balanced[:, None] * study.seen / chance
     arm_shares /= arm_shares.sum(axis=0)
@@ -54,7 +50,8 @@ def match_summary(study: Study, summary: TargetSummary, chance: Floats) -> tuple
 
     sizes = effective_size(arm_shares)
     own = sandwich(
-        [Contributions(corrected, study.clusters, study.arm_units)], study.clusters is not None
+        [Contributions(corrected, study.clusters, study.effective_arm_units)],
+        study.clusters is not None,
     )
     components = (
         Component(own.covariance, np.minimum(own.df, np.maximum(sizes - 1, 1))),
@@ -74,13 +71,30 @@ def match_summary(study: Study, summary: TargetSummary, chance: Floats) -> tuple
     return Joint(means, components), record
 
 
+def _balance(features: Floats, share: Floats, moments: list[Moment]) -> tuple[Floats, Bools]:
+    """Match the figures, taking on each upper limit only once the weights exceed it."""
+    binding = np.array([not moment.at_most for moment in moments])
+    while True:
+        slopes, balanced = tilt(features * binding, share, _PENALTY)
+        misses = balanced @ features
+        if np.abs(misses * binding).max() > _TOLERANCE:
+            names = name_largest(slopes / np.abs(slopes).max(), [m.column for m in moments])
+            raise ValueError(
+                f"The study cannot reach the summary: no weights match all the figures for {names} "
+                "at once, for lack of overlap. Check the units, or match fewer figures."
+            )
+        if misses.max() <= _TOLERANCE:
+            return balanced, binding
+        binding[misses.argmax()] = True
+
+
 def _check_reach(moment: Moment, share: Floats) -> None:
     values = moment.values[share > 0]
     if np.isnan(values).any():
         raise ValueError(
             f"Column {moment.column!r} has gaps; a TargetSummary needs missing_covariates='impute'."
         )
-    if not values.min() <= moment.target <= values.max():
+    if moment.target < values.min() or (moment.target > values.max() and not moment.at_most):
         raise ValueError(
             f"The study cannot reach the summary, for lack of overlap in column {moment.column!r}: "
             f"{moment.label} should average {moment.target:g}, but runs from {values.min():g} to "

@@ -71,6 +71,8 @@ class NuisanceFit:
     null_risk: float
     members: tuple[tuple[str, str, float, float, str], ...] = ()
     """A super learner's members in each fold: name, loss, weight, risk and any failure."""
+    shared_as: str = ""
+    """The name of the one model that serves this arm and the others."""
 
 
 @dataclass(frozen=True, eq=False)

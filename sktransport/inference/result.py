@@ -40,6 +40,19 @@ class Result(ArmMeans):
     _record: Record
     _description: Description
 
+    @classmethod
+    def _of(cls, joint: Joint, record: Record, description: Description) -> "Result":
+        study, effect_only = record.study, "effect_learner" in description.learners
+        return cls(
+            study.arms,
+            study.binary,
+            joint,
+            effect_only,
+            study.constant_outcomes,
+            record,
+            description,
+        )
+
     @cached_property
     def unadjusted(self) -> ArmMeans:
         """The study's own observed means and contrasts, with its survey weights and clusters."""
@@ -48,8 +61,11 @@ class Result(ArmMeans):
         shares /= shares.sum(axis=0)
         outcome = np.nan_to_num(study.outcome)
         means = outcome @ shares
-        rows = Contributions(shares * (outcome[:, None] - means), study.clusters, study.arm_units)
-        return ArmMeans(self.arms, self.binary, Joint(means, (sandwich([rows], True),)), False)
+        rows = Contributions(
+            shares * (outcome[:, None] - means), study.clusters, study.effective_arm_units
+        )
+        joint = Joint(means, (sandwich([rows], corrected=True),))
+        return ArmMeans(self.arms, self.binary, joint, False, self._constant_outcomes)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:

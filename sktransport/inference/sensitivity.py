@@ -200,7 +200,8 @@ def benchmark_strengths(
     """Measure what each covariate, or list of them, adds to the outcome model and the weights."""
     full, strengths = models.exposure(), {}
     for benchmark in benchmarks:
-        names = benchmark if isinstance(benchmark, list | tuple) else [benchmark]
+        keys = benchmark if isinstance(benchmark, list | tuple) else [benchmark]
+        names = [models.study.covariates.encoding.name_of(key) for key in keys]
         if unknown := [name for name in names if name not in models.covariates]:
             raise ValueError(
                 f"benchmark {unknown[0]!r} is not one of the covariates adjusted for, "

@@ -5,7 +5,7 @@ overstate it in a few. The default interval guards against both.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,19 +34,24 @@ class Tails:
         width = len(bounds)
         caps = _BEYOND_THE_BOUND * np.minimum(bounds, loose_bounds(raw, study.column_units(width)))
         second, fourth = np.zeros((2, width))
-        squared_shares = values.study.share**2
-        used = squared_shares[:, None] * values.weights
-        residual_variance = (used * values.residuals**2).sum(axis=0) / used.sum(axis=0)
+        share, weights, squares = values.study.share, values.weights, values.residuals**2
         for arm in range(len(study.arms)):
-            noise, kurtosis = residual_variance[arm], 3 * residual_variance[arm]
+            noise: Any = np.average(squares[:, arm], weights=share * weights[:, arm])
+            kurtosis = 3 * noise
             if study.binary:
                 risk = np.clip(values.population.predictions[:, arm], 0, 1)
                 noise = risk * (1 - risk)
                 kurtosis = 1 - 3 * noise
-            weights = np.minimum(raw.population.weights[:, arm], caps[arm])
-            terms = values.population.share * weights * noise
-            second[arm] = squared_shares.sum() * terms.sum()
-            fourth[arm] = squared_shares @ squared_shares * (terms @ (weights**2 * kurtosis))
+            capped = np.minimum(raw.population.weights[:, arm], caps[arm])
+            terms = values.population.share * capped * noise
+            # A row's share is 1/n without survey weights. With them, what counts is the share of
+            # the rows that the variance comes from.
+            found = weights[:, arm] ** 2 * squares[:, arm]
+            if found @ share > 0:
+                found /= found.max()
+                second[arm] = np.average(share, weights=share * found) * terms.sum()
+                cubed = np.average(share**3, weights=share * found**2)
+                fourth[arm] = cubed * (terms @ (capped**2 * kurtosis))
         return cls(second, fourth / _STEADINESS)
 
     def inflation(self, influence: Floats) -> Floats:

@@ -8,6 +8,7 @@ from scipy.linalg import block_diag
 
 from sktransport._typing import Floats, Ints
 from sktransport.inference.joint import Component
+from sktransport.inference.weights import effective_size
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Sample, Study
 
@@ -18,8 +19,8 @@ class Contributions:
 
     rows: Floats
     clusters: Ints | None
-    units: Ints
-    """The number of independent units behind each column."""
+    units: Floats
+    """The effective number of independent units behind each column."""
 
     def by_unit(self, n_clusters: int = 0) -> Floats:
         """Sum within clusters."""
@@ -33,12 +34,14 @@ def gather(
 ) -> list[Contributions]:
     """Sort contributions into independent samples; a row in both roles is one unit."""
     width = of_study.shape[1]
-    units = study.column_units(width)
+    # Columns beyond the arms' own, such as the effect model's, rest on all the study's units.
+    extra = np.full(width - min(width, len(study.arms)), study.effective_units())
+    units = np.concatenate([study.effective_arm_units, extra])
     target = population.target
     if target is not None and not population.includes_study:
         return [
             Contributions(of_study, study.clusters, units),
-            Contributions(of_population, target.clusters, np.full(width, target.count_units())),
+            Contributions(of_population, target.clusters, np.full(width, target.effective_units())),
         ]
     both = of_population.copy(order="K")
     both[: len(study)] += of_study
@@ -65,3 +68,9 @@ def sandwich(subgroups: Sequence[Contributions], corrected: bool = False) -> Com
         factor = np.sqrt(units / (units - 1))
         covariance = covariance * np.outer(factor, factor)
     return Component(covariance, units - 1.0)
+
+
+def variance_without_events(study: Study, weights: Floats) -> Floats:
+    """Give an arm whose 0/1 outcomes are all alike the interval of the rule of three."""
+    sizes = np.minimum(effective_size(weights * study.survey[:, None]), study.effective_arm_units)
+    return np.where(np.isnan(study.constant_outcomes), 0, (3 / 1.96 / sizes) ** 2)

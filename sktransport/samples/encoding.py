@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from sktransport._typing import Data, Floats
+from sktransport._typing import Bools, Data, Floats
 from sktransport.samples.columns import Labels, as_array, as_labels, read_column
 from sktransport.samples.text import check_categories, check_not_numbers
 
@@ -79,7 +79,9 @@ class ColumnEncoding:
             )
         return encoding, values
 
-    def values(self, X: Data, argument: str = "X", refuse_new_levels: bool = False) -> Floats:
+    def values(
+        self, X: Data, argument: str = "X", refuse_new_levels: bool | Bools = False
+    ) -> Floats:
         """Encode other rows, matching columns by name; the result may be a view of ``X``."""
         data = self._select(_as_frame_or_array(X, argument), argument)
         if self.all_numeric and _is_plain(data):
@@ -137,6 +139,11 @@ class ColumnEncoding:
     def feature_names(self) -> list[str]:
         """The names of the matrix's columns."""
         return self.labels()
+
+    def name_of(self, key: Any) -> Any:
+        """Let the position of an array's column stand for its name."""
+        position = self.library is None and isinstance(key, int | np.integer)
+        return self.names[key] if position and 0 <= key < len(self.columns) else key
 
     def labels(self, every_level: bool = False) -> list[str]:
         """Name the matrix's columns."""
@@ -215,7 +222,9 @@ def _learn_column(name: Any, data: Any) -> tuple[Column, Floats]:
     return Column(name, read.levels, reference, native.dtype), read.lookup(range(len(read.levels)))
 
 
-def _encode(column: Column, read: Floats | Labels, name: str, refuse_new_levels: bool) -> Floats:
+def _encode(
+    column: Column, read: Floats | Labels, name: str, refuse_new_levels: bool | Bools
+) -> Floats:
     if column.levels is None:
         if not isinstance(read, Labels):
             return read
@@ -228,8 +237,9 @@ def _encode(column: Column, read: Floats | Labels, name: str, refuse_new_levels:
         )
     labels = as_labels(read)
     codes = {level: code for code, level in enumerate(column.levels)}
-    new = [level for level in labels.levels if level not in codes]
-    if new and refuse_new_levels:
+    unknown = labels.lookup([level not in codes for level in labels.levels]) == 1
+    new = [labels.levels[code] for code in labels.codes[unknown & refuse_new_levels][:1]]
+    if new:
         raise ValueError(
             f"{name} has the category {new[0]!r}, which the study lacks"
             f"{_spelling_hint(new[0], column.levels)}. The study has {list(column.levels[:10])}. "

@@ -53,6 +53,14 @@ class Sample:
             return int(np.count_nonzero(counted))
         return int(np.count_nonzero(np.bincount(self.clusters[counted])))
 
+    def effective_units(self, rows: Bools | None = None) -> float:
+        """Count the units as Kish does, so that unequal weights or cluster sizes make fewer."""
+        if self.weights is None and self.clusters is None:
+            return self.count_units(rows)
+        weights = self.survey if rows is None else self.survey * rows
+        totals = weights if self.clusters is None else np.bincount(self.clusters, weights)
+        return max(round(float(totals.sum() ** 2 / (totals @ totals)), 6), 2)
+
     def take(self, rows: Ints) -> Self:
         """Select rows."""
         arrays = {
@@ -86,6 +94,19 @@ class Study(Sample):
     def arm_units(self) -> Ints:
         """How many independent units show each arm's outcome."""
         return np.array([self.count_units(rows) for rows in self.seen.T])
+
+    @cached_property
+    def effective_arm_units(self) -> Floats:
+        """The effective number of those units."""
+        return np.array([self.effective_units(rows) for rows in self.seen.T], dtype=float)
+
+    @cached_property
+    def constant_outcomes(self) -> Floats:
+        """For each arm of a binary outcome, 0 if it has no events, 1 if only events, else NaN."""
+        if not self.binary:
+            return np.full(len(self.arms), np.nan)
+        counted = [self.outcome[rows & (self.survey > 0)] for rows in self.seen.T]
+        return np.array([np.nan if np.ptp(outcomes) else outcomes[0] for outcomes in counted])
 
     def column_units(self, width: int) -> Ints:
         """Give ``arm_units``, and all the study's units for any columns beyond the arms' own."""
@@ -124,7 +145,8 @@ def read_study(
         binary=bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all()),
     )
     study.check_arms()
-    if len(arms) > 1:
+    # scikit-learn's own checks fit an array whose first column is y.
+    if len(arms) > 1 or covariates.encoding.library is not None:
         _check_no_copies(study)
     return study
 
@@ -138,8 +160,11 @@ def read_target(
 ) -> Sample:
     """Check the arguments of ``estimate``."""
     check_indexes(X_target=X_target, sample_weight=sample_weight, clusters=clusters)
-    covariates = study.covariates.like(X_target, "X_target", refuse_new_levels)
+    known = study.covariates
+    covariates = known.like(X_target, "X_target", refuse_new_levels and sample_weight is None)
     target = Sample(*_sample_fields(covariates, "X_target", sample_weight, clusters))
+    if refuse_new_levels and sample_weight is not None and not known.encoding.all_numeric:
+        known.like(X_target, "X_target", target.survey > 0)  # rows of no weight are no concern
     if target.count_units() < 2:
         raise ValueError(
             "X_target needs at least 2 rows (or clusters) with a positive weight, "

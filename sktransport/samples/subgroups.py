@@ -29,12 +29,15 @@ def with_subgroups(population: Population, by: Any, study: Study, X_target: Data
     samples: list[Sample] = [study] if population.target is None else [study, population.target]
     names = study.covariates.encoding.names
     frame = nw.from_native(X_target, pass_through=True)
-    if isinstance(by, int) and study.covariates.encoding.library is None and 0 <= by < len(names):
-        by = names[by]
+    by = study.covariates.encoding.name_of(by)
+    if isinstance(by, list | tuple) and 0 < len(by) <= len(names) and all(v in names for v in by):
+        raise ValueError(
+            f"by takes one covariate, not the list {by}. To cross several, pass a function that "
+            "gives each row one label."
+        )
     if callable(by):
         name = "subgroup"
-        tables = [sample.covariates for sample in samples]
-        labels = [read_labels(by(t.encoding.restore(t.values, {})), "by", len(t)) for t in tables]
+        labels = _call(by, [sample.covariates for sample in samples])
     elif np.isscalar(by) and by in names:
         name = str(by)
         labels = [_column_labels(sample.covariates, names.index(by)) for sample in samples]
@@ -52,14 +55,58 @@ def with_subgroups(population: Population, by: Any, study: Study, X_target: Data
         _check_count(given.levels, name)
         inferred = _carry_over(given, samples[-1].covariates, study.covariates)
         labels = [given] if population.target is None else [inferred, given]
-    wanted = labels if population.includes_study else labels[1:]
-    levels = tuple(dict.fromkeys(level for part in wanted for level in part.levels))
+    wanted = list(zip(labels, samples, strict=True))[not population.includes_study :]
+    levels = tuple(
+        dict.fromkeys(
+            part.levels[code]
+            for part, sample in wanted
+            for code in np.flatnonzero(np.bincount(part.codes, sample.survey))
+        )
+    )
     _check_count(levels, name)
     code = {level: code for code, level in enumerate(levels)}
     codes = [
         np.array([code.get(level, -1) for level in part.levels])[part.codes] for part in labels
     ]
     return replace(population, subgroups=Subgroups(name, levels, *codes))
+
+
+def _call(function: Any, tables: list[Table]) -> list[Labels]:
+    """Label each sample with the user's function, if a row's label depends on that row alone."""
+
+    def label(values: Floats) -> Labels:
+        return read_labels(function(tables[0].encoding.restore(values, {})), "by", len(values))
+
+    def spelt(labels: Labels) -> list[Any]:
+        return [labels.levels[code] for code in labels.codes]
+
+    if len(tables) > 1:
+        study, target = (table.values[:_MAX_TRAINING_ROWS] for table in tables)
+        if spelt(label(np.vstack([study, target]))) != spelt(label(study)) + spelt(label(target)):
+            raise ValueError(
+                "The function given as by depends on the other rows, as a median or a quantile "
+                "does, so it would cut study and target at different places. Use a fixed cut."
+            )
+    for table in tables:
+        for j in table.gaps:
+            rows = table.values[:_MAX_TRAINING_ROWS]
+            known = np.unique(table.values[~np.isnan(table.values[:, j]), j])
+            answers = []
+            for value in known[np.unique(np.linspace(0, len(known) - 1, 20).astype(int))]:
+                filled = table.filled(Table(rows, table.encoding)).values
+                filled[np.isnan(rows[:, j]), j] = value
+                answers.append(spelt(label(filled)))
+            if any(answer != answers[0] for answer in answers):
+                raise _gap_error(table, j)
+    return [label(table.values) for table in tables]
+
+
+def _gap_error(table: Table, position: int) -> ValueError:
+    return ValueError(
+        f"by uses {table.encoding.names[position]!r}, which has {table.gaps[position]} missing "
+        "value(s), so those rows belong to no subgroup. Fill them in, or give them their own "
+        "category."
+    )
 
 
 def _check_count(levels: tuple[Any, ...], name: str) -> None:
@@ -73,10 +120,7 @@ def _check_count(levels: tuple[Any, ...], name: str) -> None:
 def _column_labels(table: Table, position: int) -> Labels:
     column = table.encoding.columns[position]
     if position in table.gaps:
-        raise ValueError(
-            f"by names {column.name!r}, which has {table.gaps[position]} missing value(s), so "
-            "those rows belong to no subgroup. Fill them in, or give them their own category."
-        )
+        raise _gap_error(table, position)
     labels = as_labels(table.values[:, position])
     levels = (False, True) if column.dtype == "bool" else column.levels
     return Labels(labels.codes, tuple(levels[c] for c in labels.levels)) if levels else labels
@@ -96,6 +140,9 @@ def _carry_over(labels: Labels, labelled: Table, study: Table) -> Labels:
     rows = np.random.default_rng(0).permutation(len(labelled))[:_MAX_TRAINING_ROWS]
     X, y = matrix(labelled.take(rows)), labels.codes[rows]
     allowed = _TOLERATED_MISTAKES * (len(y) - np.bincount(y).max())
+    if labelled is not study:
+        # Mistakes here would mislabel the study, so they must vanish as the sample grows.
+        allowed = min(allowed, 3 + np.sqrt(len(y)) / 2)
     rules = [
         DecisionTreeClassifier(criterion="entropy", random_state=0),
         make_pipeline(StandardScaler(), LogisticRegression(C=1e4, max_iter=500)),

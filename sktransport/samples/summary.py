@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class Moment:
     label: str
     values: Floats
     target: float
+    at_most: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,8 @@ class TargetSummary:
     def __post_init__(self) -> None:
         if not isinstance(self.n, Real) or not self.n >= 2:
             raise ValueError(f"n must be the table's number of people, at least 2; got {self.n!r}.")
-        figures = {
-            part: dict(getattr(self, part) or {})
-            for part in ("means", "sds", "proportions", "medians")
-        }
+        parts = {part: getattr(self, part) for part in ("means", "sds", "proportions", "medians")}
+        figures = {part: {} if given is None else dict(given) for part, given in parts.items()}
         if not any(figures.values()):
             raise ValueError(
                 "The TargetSummary has no figures. Give means, proportions or medians."
@@ -82,14 +81,17 @@ class TargetSummary:
         for key, mean in self.means.items():
             name, x = _numeric_column(table, key)
             moments.append(Moment(name, str(name), x, mean))
-            if (sd := (self.sds or {}).get(key)) is not None:
+            # The mean of a two-valued column already fixes its SD.
+            if (sd := (self.sds or {}).get(key)) is not None and len(np.unique(x)) > 2:
                 moments.append(Moment(name, f"{name} (variance)", (x - mean) ** 2, sd**2))
         for key, median in (self.medians or {}).items():
             name, x = _numeric_column(table, key)
-            # Ties count half, which is where a median lies within a run of equal values.
-            moments.append(
-                Moment(name, f"{name} (above median)", (np.sign(x - median) + 1) / 2, 0.5)
-            )
+            # With ties, a median says only that neither side holds more than half.
+            for side, values in (("below", x < median), ("above", x > median)):
+                label = f"{name} ({side} median)"
+                moments.append(
+                    Moment(name, label, np.where(np.isnan(x), np.nan, values), 0.5, True)
+                )
         for key, shares in (self.proportions or {}).items():
             moments.extend(_proportions(table, key, shares))
         return moments
@@ -110,14 +112,12 @@ def _check_figures(part: str, name: Any, figures: list[Any]) -> None:
 
 
 def _position(table: Table, key: Any) -> int:
-    names = table.encoding.names
-    if table.encoding.library is None and isinstance(key, Integral) and 0 <= int(key) < len(names):
-        return int(key)
-    if key not in names:
+    names, name = table.encoding.names, table.encoding.name_of(key)
+    if name not in names:
         raise ValueError(
             f"The TargetSummary has {key!r}, which is not a covariate; they are {names}."
         )
-    return names.index(key)
+    return names.index(name)
 
 
 def _numeric_column(table: Table, key: Any) -> tuple[Any, Floats]:

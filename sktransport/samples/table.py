@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from sktransport._typing import Data, Floats, Ints
+from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.encoding import ColumnEncoding
 
 _CELLS_IN_A_CHUNK = 2_000_000
@@ -26,8 +26,8 @@ class Table:
         encoding, values = ColumnEncoding.read(X)
         return cls(values, encoding).checked("X")
 
-    def like(self, X: Data, argument: str, refuse_new_levels: bool = True) -> Self:
-        """Read other rows with this table's encoding."""
+    def like(self, X: Data, argument: str, refuse_new_levels: bool | Bools = True) -> Self:
+        """Read other rows with this table's encoding; new levels are refused in the rows marked."""
         values = self.encoding.values(X, argument, refuse_new_levels)
         return type(self)(values, self.encoding).checked(argument)
 

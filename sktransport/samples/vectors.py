@@ -1,6 +1,5 @@
 """Check the arguments that have one value a row: outcome, treatment, weights and clusters."""
 
-from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -82,20 +81,24 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats | None:
 
 def read_labels(data: Data, name: str, n_rows: int) -> Labels:
     """Read labels that every row must have."""
-    labels = as_labels(read_vector(data, name, n_rows))
-    if (missing := labels.codes < 0).any():
+    column = read_vector(data, name, n_rows)
+    if (missing := column.codes < 0 if isinstance(column, Labels) else np.isnan(column)).any():
         raise ValueError(
             f"{name} has {missing.sum()} missing value(s), the first at row {missing.argmax()}. "
             "Fill them in, or remove those rows yourself."
         )
-    if labels.numeric and as_array(data).dtype == bool:
-        return replace(labels, levels=tuple(map(bool, labels.levels)))
-    return labels
+    if isinstance(column, Labels) or (original := as_array(data)).dtype.kind == "f":
+        return as_labels(column)
+    # As floats, booleans would lose their names and long identifiers their last digits.
+    levels, codes = np.unique(original.ravel(), return_inverse=True)
+    return Labels(codes, tuple(levels.tolist()))
 
 
 def read_treatment(treatment: Data, control: Any, n_rows: int) -> tuple[Ints, tuple[Any, ...]]:
     """Return each row's arm number and the arms' labels, with the control arm first."""
     if treatment is None:
+        if control is not None:
+            raise ValueError(f"control={control!r} names an arm, but fit was given no treatment.")
         return np.zeros(n_rows, dtype=np.intp), (None,)
     labels = read_labels(treatment, "treatment", n_rows)
     levels = labels.levels

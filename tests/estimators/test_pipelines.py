@@ -177,3 +177,21 @@ def test_estimate_says_what_it_needs(data):
         skt.estimate(with_glms(skt.AIPW).fit(data.X, data.y), data.X_target)
     with pytest.raises(TypeError, match="found Ridge"):
         skt.estimate(Ridge())
+
+
+def test_the_scorer_compares_separate_and_shared_outcome_models_fairly(data):
+    y = data.y + 1.5 * data.X.score**2
+    grid = {"outcome_learner": ["glm", "auto"]}
+    search = GridSearchCV(
+        with_glms(skt.AIPW, n_repeats=1), grid, scoring=skt.make_nuisance_scorer(), cv=2
+    )
+    assert search.fit(data.X, y, treatment=data.treatment).best_params_ == {
+        "outcome_learner": "auto"
+    }
+
+
+def test_a_function_as_by_never_sees_preprocessed_rows(data):
+    pipeline = piped(with_glms(skt.AIPW), StandardScaler()).fit(data.X, data.y)
+    with pytest.raises(ValueError, match=r"by=function\(X\)"):
+        skt.estimate(pipeline, by=lambda X: X.age > 60)
+    assert list(skt.estimate(pipeline, by=data.X.age > 60)) == [False, True]

@@ -160,3 +160,57 @@ def test_default_learners_are_calibrated_on_a_published_transport_design():
 def test_default_learners_are_calibrated_on_a_published_design_with_poor_overlap():
     samples = [make_observational(random_state=seed) for seed in range(100)]
     assert_calibrated([run(skt.TMLE(n_repeats=1), data) for data in samples], samples[0].truth)
+
+
+def test_default_variance_is_calibrated_when_survey_weights_follow_the_arm():
+    results = []
+    for seed in range(200):
+        data = trial(seed=seed)
+        weights = {"sample_weight": np.where(data.treatment, 1, 19)}
+        results.append(run(with_glms(skt.TransportDR, n_repeats=1), data, weights))
+    assert_calibrated(results, 1.5)
+
+
+@pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
+def test_intervals_cover_when_a_few_target_rows_carry_the_weight():
+    results = []
+    for seed in range(400):
+        weights = np.random.default_rng([1, seed]).lognormal(0, 1.5, 100)
+        results.append(
+            run(with_glms(skt.TransportDR, cv=1), trial(2000, 100, seed), sample_weight=weights)
+        )
+    assert np.mean([low < 1.5 < high for low, high in (r.conf_int() for r in results)]) > 0.92
+
+
+def test_a_gap_in_a_cluster_s_covariate_is_one_gap_and_not_many():
+    clusters, results = np.arange(600) // 20, []
+    model = skt.TransportDR("glm", "glm", cv=1).fit(
+        x := np.linspace(-9, 9, 500)[:, None], 3 * x[:, 0]
+    )
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        size = np.where(rng.random(30) < 0.4, np.nan, rng.normal(size=30))
+        results.append(model.estimate(size[clusters, None], clusters=clusters))
+    assert_calibrated(results, 0)
+
+
+def test_imputation_keeps_a_modifier_that_acts_differently_in_two_subgroups():
+    rng, n = np.random.default_rng(0), 20_000
+    x, v, arm = rng.normal(size=n), rng.integers(2, size=n), rng.integers(2, size=n)
+    y = arm * 2 * x * (2 * v - 1) + rng.normal(size=n)
+    X = np.column_stack([np.where(rng.random(n) < 0.3, np.nan, x), v])
+    model = with_glms(skt.TransportDR, cv=1).fit(X, y, arm)
+    results = model.estimate(np.column_stack([x + 0.5, v]), by=np.int64(1))
+    assert_near(results[1], 1)
+    assert_near(results[0], -1)
+
+
+@pytest.mark.parametrize("cls", [skt.GFormula, skt.AIPW, skt.TMLE])
+@pytest.mark.parametrize("arms", ["separate", "pooled"])
+def test_an_arm_with_no_events_gets_the_rule_of_three_and_no_ratio(cls, arms):
+    data = trial()
+    y = (data.treatment == 0) & (np.arange(400) < 12)
+    result = run(with_glms(cls, arms=arms), changed(data, y=y))
+    assert result.mean(1).conf_int()[1] == pytest.approx(3 / data.treatment.sum(), rel=0.1)
+    with pytest.raises(ValueError, match="undefined"):
+        result.ratio()

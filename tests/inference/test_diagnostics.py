@@ -108,3 +108,12 @@ def test_a_rare_arm_is_not_bounded_for_being_rare():
     result = run(with_glms(skt.AIPW), changed(data, treatment=np.arange(5000) < 100))
     assert result.diagnostics.n_bounded == {0: 0, 1: 0}
     assert result.rows.weights.max() > 45
+
+
+def test_tiny_samples_from_one_population_are_not_refused_but_other_units_are():
+    rng, model = np.random.default_rng(0), skt.TransportImputation(n_bootstrap=2)
+    for _ in range(30):
+        X = rng.normal(size=(10, 3))
+        assert not model.fit(X[:5], rng.normal(size=5)).estimate(X[5:]).diagnostics.concerns
+    with pytest.raises(ValueError, match="overlap"):
+        model.fit(rng.normal(size=(300, 3)), rng.normal(size=300)).estimate(X[:4] + 50)

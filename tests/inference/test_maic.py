@@ -43,7 +43,7 @@ def test_weights_reproduce_every_kind_of_figure(model):
     figures = [X.age, (X.age - 0.3) ** 2, X.female, X.site == "a", X.site == "c", X.score > -0.2]
     found = np.average(figures, axis=1, weights=result.rows.weights[:, 0])
     assert found == pytest.approx([0.3, 0.64, 1, 0.5, 0.25, 0.5], abs=1e-5)
-    assert result.diagnostics.balance["smd_after"] == pytest.approx([0] * 7, abs=1e-5)
+    assert result.diagnostics.balance["smd_after"] == pytest.approx([0] * 8, abs=1e-5)
     assert result.sensitivity().bounds[0] < result.estimate
 
 
@@ -88,3 +88,18 @@ def test_what_needs_the_target_s_rows_says_so(model):
         skt.TransportDR("glm").fit(data.X, data.y).estimate(summary)
     with pytest.raises(ValueError, match="by needs the target's rows"):
         model[0].estimate(summary, by="female")
+
+
+def test_a_median_among_ties_constrains_only_what_it_says():
+    lines = np.repeat([1, 2, 3, 4], [55, 25, 12, 8])
+    model = skt.TransportWeighting().fit(lines[:, None], lines)
+    assert model.estimate(skt.TargetSummary(80, {}, medians={0: 1})).estimate == pytest.approx(1.73)
+    shifted = model.estimate(skt.TargetSummary(80, {}, medians={0: 2}))
+    assert shifted.estimate == pytest.approx((1 + lines[55:].mean()) / 2)
+
+
+def test_a_frame_s_own_means_and_sds_make_a_summary():
+    data = trial()
+    summary = skt.TargetSummary(600, data.X_target.mean(), data.X_target.std())
+    result = skt.TransportWeighting().fit(data.X, data.X.age + data.X.female).estimate(summary)
+    assert result.estimate == pytest.approx((data.X_target.age + data.X_target.female).mean())

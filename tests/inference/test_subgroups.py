@@ -78,3 +78,31 @@ def test_the_test_of_heterogeneity_holds_its_level_and_finds_a_modifier():
 def test_bad_subgroups_are_refused(by, message):
     with pytest.raises(ValueError, match=message):
         run(with_glms(skt.TransportDR), trial(), by=by)
+
+
+def test_a_function_that_would_mislabel_rows_is_refused():
+    data = trial()
+    with pytest.raises(ValueError, match="fixed cut"):
+        run(with_glms(skt.TransportDR), data, by=lambda X: X.age > X.age.median())
+    data.X_target.loc[:50, "age"] = np.nan
+    with pytest.raises(ValueError, match="'age', which has 51 missing"):
+        run(with_glms(skt.TransportDR), data, by=lambda X: X.age > 0)
+    assert list(run(with_glms(skt.TransportDR), data, by=lambda X: X.score > 0)) == [False, True]
+
+
+def test_labels_that_the_covariates_only_nearly_determine_are_refused():
+    data = trial(400, 5000)
+    noisy = (data.X_target.female == 1) ^ (np.arange(5000) % 25 == 0)
+    with pytest.raises(ValueError, match="not determined"):
+        run(with_glms(skt.TransportDR), data, by=noisy)
+
+
+def test_target_rows_of_no_weight_bring_no_level_of_their_own():
+    data, inside = trial(), np.arange(600) >= 100
+    data.X["site"] = np.where(data.X.female, "a", "b")
+    data.X_target["site"] = np.where(inside, np.where(data.X_target.female, "a", "b"), "c")
+    model = with_glms(skt.TransportDR, cv=1)
+    weighted = run(model, data, sample_weight=inside, by="site")
+    cut = model.estimate(data.X_target[inside], by="site")
+    assert list(weighted) == ["a", "b"]
+    assert weighted["a"].conf_int() == pytest.approx(cut["a"].conf_int())

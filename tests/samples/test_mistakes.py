@@ -201,3 +201,13 @@ def test_gaps_are_not_passed_through_to_a_named_library(data):
     data.X.loc[0, "age"] = np.nan
     with pytest.raises(ValueError, match=r"'age'.*missing_covariates='impute'"):
         skt.AIPW(missing_covariates="passthrough").fit(data.X, data.y, data.treatment)
+
+
+def test_long_cluster_identifiers_stay_distinct(data):
+    for clusters in (ROWS // 2 + 202401010000000000, list(ROWS // 2 + 202401010000000000)):
+        assert "in 200 clusters" in str(run(with_glms(skt.AIPW), data, {"clusters": clusters}))
+
+
+def test_a_control_arm_without_a_treatment_is_refused(data):
+    with pytest.raises(ValueError, match="no treatment"):
+        skt.TransportDR(control=0).fit(data.X, data.y)
