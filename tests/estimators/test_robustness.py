@@ -116,7 +116,7 @@ def assert_calibrated(results, truth):
 @pytest.mark.parametrize("samples", [["X"], ["X_target"], ["X", "X_target"]])
 def test_a_modifier_missing_at_random_leaves_no_bias_and_intervals_cover(samples):
     results = []
-    for seed in range(100):
+    for seed in range(400):
         data, rng = trial(600, 400, seed), np.random.default_rng([1, seed])
         for name in samples:
             X = getattr(data, name)
