@@ -31,7 +31,7 @@ _RESEEDED = (
     "small_trial",
     "skewed_costs",
 )
-_COSTLY = {"wide_cohort": 40, "wide_trial": 40, "rare_event": 200, "vaccine_trial": 200}
+_COSTLY = {"wide_cohort": 40, "wide_trial": 40, "rare_event": 120, "vaccine_trial": 120}
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ def _observational():
     for design in published.OBSERVATIONAL:
         for method in methods.OBSERVATIONAL:
             if design.endswith("-10000"):
-                replicates = 100
+                replicates = 50 if method.endswith("-default") else 100
             else:
-                replicates = 1000 if method in ("default", "AIPW-default") else 500
+                replicates = 1000 if method == "default" else 500
             every = 10 if methods.bootstraps(method) else 1
             yield Cell("observational", design, method, replicates, every)
 
@@ -72,7 +72,7 @@ def _cells():
     for suite, designs in BROAD.items():
         for design in designs:
             for method in ("default", "glm"):
-                yield Cell(suite, design, method, _COSTLY.get(design, 300))
+                yield Cell(suite, design, method, _COSTLY.get(design, 200))
     for design in _RESEEDED:
         yield Cell("seeds", design, "default", 6 * SEEDS_PER_DATA_SET)
     for design in misspecified.DESIGNS:

@@ -15,7 +15,10 @@ from sktransport.samples.sample import Study
 
 # Shares of the population: beyond the range of one column, or beyond the largest weight, which
 # combines all columns and so is exceeded more readily.
-_WARN_COLUMN, _WARN_WEIGHT, _REFUSE = 0.05, 0.2, 0.9
+_WARN_COLUMN, _WARN_WEIGHT, _REFUSE = 0.1, 0.2, 0.9
+# A smaller share is refused if the column also looks differently coded: it has two values in the
+# study, or is this many times as spread out elsewhere.
+_REFUSE_RECODED, _TIMES_THE_SPREAD = 0.25, 5
 # An arm is thin if weighting leaves it fewer effective rows than this, and under this share.
 _THIN_ROWS, _THIN_SHARE = 20, 0.2
 _REMEDY = (
@@ -31,9 +34,14 @@ class OverlapWarning(UserWarning):
 def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
     """Refuse a population that lies outside the range of a covariate."""
     encoding = support.study.covariates.encoding
-    for arm, feature in np.argwhere(_hopeless(support, beyond))[:1]:
+    hopeless = _exceeds(support, beyond, _REFUSE)
+    for arm, feature in np.argwhere(_exceeds(support, beyond, _REFUSE_RECODED)):
         own = support.study.covariates.matrix(every_level=True)[support.rows_of(arm), feature]
         others = support.features[support.foreign[:, arm], feature]
+        two_valued = len(np.unique(own[~np.isnan(own)])) == 2 and support.reference.shape[1] == 1
+        recoded = two_valued or 0 < _TIMES_THE_SPREAD * np.nanstd(own) < np.nanstd(others)
+        if not (hopeless[arm, feature] or recoded):
+            continue
         raise ValueError(
             f"There is essentially no overlap{where}: column "
             f"{encoding.labels(every_level=True)[feature]!r} runs from {np.nanmin(own):.4g} to "
@@ -44,11 +52,12 @@ def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
 
 def refuse_weights(support: Support, beyond: Floats, where: str) -> None:
     """Refuse a population that the covariates together set apart."""
-    for arm, _ in np.argwhere(_hopeless(support, beyond))[:1]:
+    for arm, _ in np.argwhere(_exceeds(support, beyond, _REFUSE))[:1]:
         raise ValueError(
             f"There is essentially no overlap{where}: the covariates, chiefly "
             f"{_most_shifted(support, arm)}, separate {support.describe(arm)} from the rows that "
-            f"it must stand for. {_REMEDY}"
+            f"it must stand for. {_REMEDY} With cv=1, a flexible learner can also do this by "
+            "memorising its rows."
         )
 
 
@@ -104,20 +113,23 @@ def warn(concerns: tuple[str, ...], where: str) -> None:
     )
 
 
-def _hopeless(support: Support, shares: Floats) -> Bools:
-    """Mark the shares that take in nearly all the rows that an arm must stand for."""
+def _exceeds(support: Support, shares: Floats, limit: float) -> Bools:
+    """Mark the shares that take in over ``limit`` of the rows that an arm must stand for."""
     foreign = (support.share @ support.foreign)[:, None]
-    return (support.beyond_chance(shares, 1e-4) > _REFUSE * foreign) & (foreign > 0)
+    return (support.beyond_chance(shares, 1e-4) > limit * foreign) & (foreign > 0)
 
 
 def _most_shifted(support: Support, arm: int) -> str:
     table = support.study.covariates
     rows = np.flatnonzero(support.rows_of(arm))
     own = Profile.of([(table.take(rows), np.ones(len(rows)))])
-    means = support.share @ np.where(np.isnan(support.features), own.means, support.features)
-    return name_largest(
-        standardized_difference(means, own.means, own.variances + 1e-24), own.covariates
+    features = np.where(np.isnan(support.features), own.means, support.features)
+    means = support.share @ features
+    shifts = standardized_difference(means, own.means, own.variances + 1e-24)
+    spreads = (
+        np.log((support.share @ (features - means) ** 2 + 1e-24) / (own.variances + 1e-24)) / 2
     )
+    return name_largest(np.fmax(np.abs(shifts), np.abs(spreads)), own.covariates)
 
 
 def name_largest(differences: Floats, covariates: list[Any]) -> str:

@@ -19,6 +19,7 @@ from sktransport.samples.sample import Study
 _BEYOND_THE_BOUND = 2
 # The guarded variance is steadier than a plain sum of squares, by about this factor.
 _STEADINESS = 1.5
+_MISCALIBRATED = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,9 @@ class Tails:
                 noise = risk * (1 - risk)
                 kurtosis = 1 - 3 * noise
             capped = np.minimum(raw.population.weights[:, arm], caps[arm])
+            # Weights that average far above one are miscalibrated, and normalising shrank them.
+            used = np.minimum(raw.study.weights[:, arm], bounds[arm]) * raw.seen[:, arm]
+            capped /= max(1, share @ used / _MISCALIBRATED)
             terms = values.population.share * capped * noise
             # A row's share is 1/n without survey weights. With them, what counts is the share of
             # the rows that the variance comes from.

@@ -13,6 +13,7 @@ _LOOSE, _TIGHT = 1 / 5, 1 / 25
 _TIMES_THE_MEAN, _TIMES_THE_MEDIAN = 3, 2
 # The tight bound gives way as the residuals that it discounts go from one z-score to the other.
 _DOUBT = (2.0, 3.0)
+_FEWEST_ROWS = 5
 _ROWS_FOR_A_MEDIAN = 20_000
 
 
@@ -61,11 +62,16 @@ def _growing_bounds(values: Values, units: Ints, scale: float) -> Floats:
     # Growth keeps double robustness. Being relative to the arm's mean weight, the bound does not
     # cut a rare arm for being rare.
     multiple = np.maximum(scale * np.sqrt(units) * np.log(units), _TIMES_THE_MEAN)
-    bounds = multiple / (values.study.share @ values.seen)
+    mean = 1 / (values.study.share @ values.seen)
+    bounds = multiple * mean
     if (_TIMES_THE_MEDIAN * values.population.weights.max(axis=0) <= bounds).all():
         return np.asarray(bounds)
     # Nor is a weight extreme if it is usual in the population, as in a small corner of the study.
-    return np.asarray(np.maximum(bounds, _TIMES_THE_MEDIAN * _median_weight(values.population)))
+    # But a few rows must remain to share it, whatever a classifier says.
+    usual = np.minimum(
+        _TIMES_THE_MEDIAN * _median_weight(values.population), units / _FEWEST_ROWS * mean
+    )
+    return np.asarray(np.maximum(bounds, usual))
 
 
 def _median_weight(population: Rows) -> Floats:

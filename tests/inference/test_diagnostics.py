@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.tree import DecisionTreeClassifier
 
 import sktransport as skt
 from sktransport.learners import GLMRegressor
@@ -117,3 +118,9 @@ def test_tiny_samples_from_one_population_are_not_refused_but_other_units_are():
         assert not model.fit(X[:5], rng.normal(size=5)).estimate(X[5:]).diagnostics.concerns
     with pytest.raises(ValueError, match="overlap"):
         model.fit(rng.normal(size=(300, 3)), rng.normal(size=300)).estimate(X[:4] + 50)
+
+
+@pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
+def test_a_classifier_that_is_sure_of_everything_still_gives_a_usable_interval():
+    result = run(skt.TransportDR("glm", DecisionTreeClassifier()), trial())
+    assert abs(result.estimate - 1.5) < 3 * result.std_error < 1

@@ -74,6 +74,8 @@ TARGETS = {
     "'age' of X_target holds numbers stored as text": lambda X: X.assign(age=first(X.age, ".")),
     "'age' of X_target contains infinity": lambda X: X.assign(age=np.inf),
     "no overlap: column 'age'": lambda X: X.assign(age=X.age * 10 + 60),
+    "no overlap: column 'score'": lambda X: X.assign(score=X.score * 10),
+    "no overlap: column 'female'": lambda X: X.assign(female=X.female + 1),
     "X_target is empty": lambda X: X[:0],
     "at least 2 rows": lambda X: X[:1],
 }
