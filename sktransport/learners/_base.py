@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.learners._input import as_counts, learn_matrix, read_matrix, read_weights
-from sktransport.learners._linalg import row_chunks
+from sktransport.learners._numerics.linalg import row_chunks
 
 Function = Callable[[Floats], Floats]
 """A fitted, picklable map from covariates (rows, columns) to scores (outputs, rows)."""

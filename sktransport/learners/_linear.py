@@ -7,8 +7,8 @@ import numpy as np
 
 from sktransport._typing import Floats
 from sktransport.learners._base import AgainstTheRest, BaseLearner, Batch, Function
-from sktransport.learners._linalg import check_n_terms, working_entries
-from sktransport.learners._scaling import Scaling, standardise_in_order
+from sktransport.learners._numerics.linalg import check_n_terms, working_entries
+from sktransport.learners._numerics.scaling import Scaling, standardise_in_order
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners._base import BaseLearner, BaseRegressor, Batch, Function, ShareClassifier
-from sktransport.learners._scaling import standardise_in_order
+from sktransport.learners._numerics.scaling import standardise_in_order
 
 __all__ = ["CellMeansClassifier", "CellMeansRegressor"]
 

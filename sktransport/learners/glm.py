@@ -7,12 +7,12 @@ import numpy as np
 
 from sktransport._typing import Floats
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch
-from sktransport.learners._cauchy import fit_under_cauchy_priors
-from sktransport.learners._likelihood import likelihood_of
-from sktransport.learners._linalg import check_design_size, check_n_terms, inner
 from sktransport.learners._linear import Linear, LinearLearner, MainTerms
-from sktransport.learners._scaling import Scaling, standardise, whiten
-from sktransport.learners._unpenalised import WhiteDesign
+from sktransport.learners._numerics.cauchy import fit_under_cauchy_priors
+from sktransport.learners._numerics.likelihood import likelihood_of
+from sktransport.learners._numerics.linalg import check_design_size, check_n_terms, inner
+from sktransport.learners._numerics.scaling import Scaling, standardise, whiten
+from sktransport.learners._numerics.unpenalised import WhiteDesign
 
 __all__ = [
     "BayesianGLMClassifier",

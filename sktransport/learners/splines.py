@@ -7,12 +7,17 @@ import numpy as np
 
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
-from sktransport.learners._curves import Curves, learn_curves
-from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
-from sktransport.learners._linalg import check_design_size, combine, row_chunks, working_entries
-from sktransport.learners._ridge import RidgeTerms
-from sktransport.learners._scaling import Scaling
-from sktransport.learners._solver import fit_by_reml
+from sktransport.learners._numerics.curves import Curves, learn_curves
+from sktransport.learners._numerics.likelihood import Likelihood, Normal, likelihood_of
+from sktransport.learners._numerics.linalg import (
+    check_design_size,
+    combine,
+    row_chunks,
+    working_entries,
+)
+from sktransport.learners._numerics.scaling import Scaling
+from sktransport.learners._numerics.solver import fit_by_reml
+from sktransport.learners.ridge import RidgeTerms
 
 __all__ = ["SplineClassifier", "SplineRegressor"]
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from sktransport._typing import Bools, Floats
 from sktransport.learners._base import BaseClassifier, BaseRegressor, Batch
-from sktransport.learners._likelihood import Likelihood, Normal, Quadratic, likelihood_of
-from sktransport.learners._linalg import diagonal_matrices, first_largest
 from sktransport.learners._linear import LinearLearner, MainTerms
-from sktransport.learners._selection import Selection, intercept_only
-from sktransport.learners._solver import EXACT, EXCLUDED, maximise
-from sktransport.learners._unpenalised import SEPARATION_PENALTY
+from sktransport.learners._numerics.likelihood import Likelihood, Normal, Quadratic, likelihood_of
+from sktransport.learners._numerics.linalg import diagonal_matrices, first_largest
+from sktransport.learners._numerics.selection import Selection, intercept_only
+from sktransport.learners._numerics.solver import EXACT, EXCLUDED, maximise
+from sktransport.learners._numerics.unpenalised import SEPARATION_PENALTY
 
 __all__ = ["StepwiseClassifier", "StepwiseRegressor"]
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from sktransport._typing import Floats
 from sktransport.learners._base import BaseClassifier, BaseLearner, BaseRegressor, Batch, Function
-from sktransport.learners._factors import Factors, Term, multiply
-from sktransport.learners._likelihood import Likelihood, Quadratic, likelihood_of
-from sktransport.learners._linalg import combine, diagonal, diagonal_matrices, row_chunks
 from sktransport.learners._linear import Linear
-from sktransport.learners._scaling import Scaling, standardise_in_order
-from sktransport.learners._search import Dictionary
-from sktransport.learners._selection import Selection
-from sktransport.learners._solver import EXCLUDED, fit_by_reml, maximise
+from sktransport.learners._numerics.factors import Factors, Term, multiply
+from sktransport.learners._numerics.likelihood import Likelihood, Quadratic, likelihood_of
+from sktransport.learners._numerics.linalg import combine, diagonal, diagonal_matrices, row_chunks
+from sktransport.learners._numerics.scaling import Scaling, standardise_in_order
+from sktransport.learners._numerics.search import Dictionary
+from sktransport.learners._numerics.selection import Selection
+from sktransport.learners._numerics.solver import EXCLUDED, fit_by_reml, maximise
 
 __all__ = ["SurfaceClassifier", "SurfaceRegressor"]
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners._base import BaseLearner, BaseRegressor, Batch, Function, ShareClassifier
-from sktransport.learners._linalg import first_largest
-from sktransport.learners._scaling import standardise_in_order, weighted_quantiles
+from sktransport.learners._numerics.linalg import first_largest
+from sktransport.learners._numerics.scaling import standardise_in_order, weighted_quantiles
 
 __all__ = ["TreeClassifier", "TreeRegressor"]
 

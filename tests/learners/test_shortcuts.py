@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.base import is_classifier
 
 from sktransport.learners import InteractionGLMClassifier, _likelihood
-from sktransport.learners._linalg import cross_products, invert, sampled_cross_products
-from sktransport.learners._shrinkage import ridge_solver
+from sktransport.learners._numerics.linalg import cross_products, invert, sampled_cross_products
+from sktransport.learners._numerics.shrinkage import ridge_solver
 from sktransport.learners.auto import auto_members
 from sktransport.learners.splines import SplineClassifier
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sktransport._typing import Floats, Ints
-from sktransport.learners._linalg import cross_products, row_chunks
+from sktransport.learners._numerics.linalg import cross_products, row_chunks
 
 
 @dataclass(frozen=True)

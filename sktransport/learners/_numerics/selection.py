@@ -3,8 +3,8 @@
 import numpy as np
 
 from sktransport._typing import Bools, Floats, Ints
-from sktransport.learners._likelihood import Quadratic
-from sktransport.learners._linalg import diagonal, first_largest, invert
+from sktransport.learners._numerics.likelihood import Quadratic
+from sktransport.learners._numerics.linalg import diagonal, first_largest, invert
 
 ALIASED = 1e-11
 """A term adds nothing when the model explains all but this share of its sum of squares."""

@@ -7,13 +7,13 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from sktransport._typing import Floats
-from sktransport.learners._likelihood import Likelihood, Normal, likelihood_of
-from sktransport.learners._linalg import (
+from sktransport.learners._numerics.likelihood import Likelihood, Normal, likelihood_of
+from sktransport.learners._numerics.linalg import (
     check_n_terms,
     subset_cross_products,
     working_entries,
 )
-from sktransport.learners._solver import CLOSE, maximise
+from sktransport.learners._numerics.solver import CLOSE, maximise
 
 SEPARATION_PENALTY = 1e-10
 """On each row's squared log odds. Separated rows stop near 20, as in R; no other fit feels it."""

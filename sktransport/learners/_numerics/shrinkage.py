@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from sktransport._typing import Floats, Ints
-from sktransport.learners._likelihood import Quadratic
-from sktransport.learners._linalg import apply, diagonal, inner, invert
+from sktransport.learners._numerics.likelihood import Quadratic
+from sktransport.learners._numerics.linalg import apply, diagonal, inner, invert
 
 Solver = Callable[[Ints, Floats], tuple[Floats, Floats]]
 """Maps fits and their terms' penalties to the coefficients and the inverse's diagonal.

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from sktransport._typing import Bools, Floats, Ints
-from sktransport.learners._linalg import (
+from sktransport.learners._numerics.linalg import (
     apply,
     combine,
     cross_products,

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from sktransport._typing import Floats
-from sktransport.learners._scaling import weighted_quantiles
+from sktransport.learners._numerics.scaling import weighted_quantiles
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sktransport._typing import Floats, Ints
-from sktransport.learners._scaling import weighted_quantiles
+from sktransport.learners._numerics.scaling import weighted_quantiles
 
 Term = tuple[int, ...]
 """A product of factors, given by their sorted positions. The empty product is the intercept."""

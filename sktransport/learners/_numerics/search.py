@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from sktransport._typing import Floats, Ints
-from sktransport.learners._factors import Factors, Term, learn_factors, multiply
-from sktransport.learners._linalg import row_chunks
+from sktransport.learners._numerics.factors import Factors, Term, learn_factors, multiply
+from sktransport.learners._numerics.linalg import row_chunks
 
 SEARCH_ENTRIES = 20_000_000
 """Factors times rows; longer data are searched on a fixed sample of the rows, and fitted on all."""

@@ -3,10 +3,10 @@
 import numpy as np
 
 from sktransport._typing import Floats
-from sktransport.learners._likelihood import Likelihood, Normal
-from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner, invert
-from sktransport.learners._scaling import Scaling
-from sktransport.learners._solver import CLOSE, maximise
+from sktransport.learners._numerics.likelihood import Likelihood, Normal
+from sktransport.learners._numerics.linalg import apply, diagonal, diagonal_matrices, inner, invert
+from sktransport.learners._numerics.scaling import Scaling
+from sktransport.learners._numerics.solver import CLOSE, maximise
 
 SLOPE_SCALE = 2.5
 INTERCEPT_SCALE = 10.0

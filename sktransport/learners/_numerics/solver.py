@@ -7,9 +7,9 @@ it is solved with.
 import numpy as np
 
 from sktransport._typing import Floats, Ints
-from sktransport.learners._likelihood import Likelihood, Normal, Quadratic
-from sktransport.learners._linalg import apply, diagonal, diagonal_matrices, inner, invert
-from sktransport.learners._shrinkage import ridge_solver
+from sktransport.learners._numerics.likelihood import Likelihood, Normal, Quadratic
+from sktransport.learners._numerics.linalg import apply, diagonal, diagonal_matrices, inner, invert
+from sktransport.learners._numerics.shrinkage import ridge_solver
 
 EXACT = 1e-18
 """A tolerance, on twice the log likelihood still to gain, that leaves only rounding."""

@@ -1,0 +1,1 @@
+"""The mathematics of the built-in learners, on many fits at once. It knows only arrays."""
