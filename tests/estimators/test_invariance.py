@@ -185,7 +185,7 @@ def test_the_caller_s_data_and_learners_and_the_fitted_model_are_left_alone():
     model = skt.TransportDR(learner, "glm", splitter, n_imputations=2)
     first = run(model, data)
     assert joblib.hash(copy.deepcopy(given)) == before
-    model.estimate(data.X_target + 0.2)
+    model.estimate(data.X_target.assign(score=data.X_target.score + 0.2))
     data.X.loc[:, "score"], data.y[:] = 0.0, 0
     assert model.estimate(data.X_target).estimate == first.estimate
 
