@@ -63,7 +63,9 @@ class DataFile:
         """Offer to leave out a row if it is near the end."""
         rows = int((self.cells.frame.index >= row).sum())
         option = f"{self.source.prefix}skip-footer {rows + self.source.skip_footer}"
-        return f", or pass {option} to leave out the rows from there on" * (rows <= _LAST_ROWS)
+        return (
+            f", or pass {option} to leave out the rows from there on" if rows <= _LAST_ROWS else ""
+        )
 
     def _check_header(self, columns: Sequence[str]) -> None:
         frame, prefix = self.cells.frame, self.source.prefix

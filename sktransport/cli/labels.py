@@ -75,8 +75,8 @@ def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
     if study.numeric and target.numeric and not (study.labels and target.labels):
         labelled, plain = (study, target) if study.labels else (target, study)
         if _fully_labelled(labelled):
-            for code in (code for code in plain.levels if code not in labelled.labels):
-                raise mismatch(code)
+            if unlabelled := [code for code in plain.levels if code not in labelled.labels]:
+                raise mismatch(unlabelled[0])
             note(
                 f"Only {labelled.file.source.path} labels {study.name!r} ({describe(labelled)}); "
                 "the other file's codes are taken to mean the same."

@@ -57,8 +57,8 @@ def _regression(
     name: str, response: Floats, predicted: Floats, weights: Floats, models: Sequence[Learner]
 ) -> NuisanceFit:
     share = weights / weights.sum()
-    risks = (float(share @ (response - guess) ** 2) for guess in (predicted, share @ response))
-    return NuisanceFit(name, "squared error", next(risks), next(risks), _members(models))
+    risk, null = (float(share @ (response - guess) ** 2) for guess in (predicted, share @ response))
+    return NuisanceFit(name, "squared error", risk, null, _members(models))
 
 
 def _classification(

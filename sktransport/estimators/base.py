@@ -189,10 +189,8 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
         """
         check_indexes(X=X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X, treatment)
-        outcome, weights = (
-            read_outcome(y, len(predicted)),
-            read_weights(sample_weight, len(predicted)),
-        )
+        outcome = read_outcome(y, len(predicted))
+        weights = read_weights(sample_weight, len(predicted))
         rows = ~np.isnan(outcome)
         weights = None if weights is None else weights[rows]
         return float(r2_score(outcome[rows], predicted[rows], sample_weight=weights))

@@ -92,9 +92,8 @@ def _name(learner: Learner) -> str:
     if not type(learner).__module__.startswith("sktransport."):
         return name
     kind = "logistic regression" if is_classifier(learner) else "linear regression"
-    return _PHRASES.get(name.removesuffix("Regressor").removesuffix("Classifier"), name).format(
-        kind
-    )
+    family = name.removesuffix("Regressor").removesuffix("Classifier")
+    return _PHRASES.get(family, name).format(kind)
 
 
 def _count(sample: Sample) -> SampleCounts:

@@ -111,9 +111,8 @@ class FittedStudy:
         matched = [match_summary(fit.study, summary, fit.held_out.chance) for fit in fits]
         joint, record = pool_imputations([joint for joint, _ in matched]), matched[0][1]
         overlap.warn(record.concerns, "")
-        description = describe(
-            self.study, fits, Population("ATE"), self.settings, len(fits) * self.imputed
-        )
+        n_imputations = len(fits) if self.imputed else 0
+        description = describe(self.study, fits, Population("ATE"), self.settings, n_imputations)
         description = description.matched_to(summary.n, record.profile.covariates)
         return Result._of(joint, record, description)
 

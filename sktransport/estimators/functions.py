@@ -63,7 +63,8 @@ def estimate(model: Any, X_target: Data = None, **options: Any) -> Result | Subg
     for name, step in chain.steps:
         check_step(name, step, X_target)
         X_target = transform(((name, step),), X_target) if transport else None
-    result: Result | SubgroupResults = estimator.estimate(*[X_target] * transport, **options)
+    arguments = [X_target] if transport else []
+    result: Result | SubgroupResults = estimator.estimate(*arguments, **options)
     return result
 
 

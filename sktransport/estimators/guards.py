@@ -58,13 +58,10 @@ def check_summary_options(settings: Settings, inference: str, given: dict[str, o
 def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
     """Refuse a pooled regression that ignores the arm: its effect would be zero, without error."""
     predictions = fit.held_out.predictions
-    regression = (
-        settings.rule in ("imputation", "weighted_regression") and settings.learners.effect is None
-    )
-    if (
-        not (regression and settings.learners.pooled and len(fit.study.arms) > 1)
-        or predictions is None
-    ):
+    regression = settings.rule in ("imputation", "weighted_regression")
+    if not regression or settings.learners.effect is not None:
+        return
+    if not settings.learners.pooled or len(fit.study.arms) == 1 or predictions is None:
         return
     if not np.ptp(predictions, axis=1).any():
         raise ValueError(

@@ -57,15 +57,8 @@ def check_search(search: Any, chain: Chain) -> None:
         for params in search.cv_results_["params"]
     ]
     for argument in (f"{role}_learner" for role in ROLES if role not in seen):
-        if (
-            len(
-                {
-                    joblib.hash(_settings(getattr(candidate, argument, None)))
-                    for candidate in candidates
-                }
-            )
-            > 1
-        ):
+        tried = {joblib.hash(_settings(getattr(model, argument, None))) for model in candidates}
+        if len(tried) > 1:
             target = "X_target" if hasattr(chain.estimator, "density_ratio_learner") else ""
             raise ValueError(
                 f"The search varied {argument}, which its scoring cannot see, so the choice was "

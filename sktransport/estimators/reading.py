@@ -9,7 +9,7 @@ import numpy as np
 from sktransport._typing import Floats, Ints
 from sktransport.estimators.settings import Settings
 from sktransport.inference.rules import Rows, Values
-from sktransport.nuisance.study_models import Nuisances, StudyFit
+from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, Nuisances, StudyFit
 from sktransport.nuisance.target_models import DensityRatio, fit_density_ratios, target_folds
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
@@ -53,7 +53,7 @@ class Reading:
     def _ratio(self, index: int, study_share: float) -> Floats:
         """Give the population's density over the study's, on one sample's rows."""
         if (arm := self.population.reference_arm) is not None:
-            propensity = np.maximum(self.nuisances[index].propensity[:, arm], 1e-12)
+            propensity = np.maximum(self.nuisances[index].propensity[:, arm], SMALLEST_PROBABILITY)
             return np.asarray(
                 propensity / np.average(self.fit.study.arm == arm, weights=self.fit.study.survey)
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
@@ -27,8 +28,7 @@ def bootstrap(
     serial = replace(settings, workers=Workers())
     tasks = [
         (fit.study, fit.folds, population, serial, fit.seed, draw)
-        for draw in range(settings.n_bootstrap)
-        for fit in [fits[draw % len(fits)]]
+        for draw, fit in zip(range(settings.n_bootstrap), cycle(fits))
     ]
     draws = np.array(settings.workers.map(_refit, tasks, "Bootstrap"))
     units = np.concatenate([case.study.effective_arm_units for case in cases])

@@ -14,6 +14,7 @@ from sktransport.inference.listing import Block, Listing, Printable
 from sktransport.samples.vectors import arm_position
 
 RATIO_NOTE = "The standard error of a ratio is that of its logarithm."
+_MEASURES = ("mean", "difference", "ratio", "odds_ratio")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -208,19 +209,35 @@ class ArmMeans(Printable):
         """Give every estimate that is defined, with its name."""
         if not self._effect_only:
             for arm in self.arms:
-                yield "Mean" if arm is None else f"Mean ({arm})", self.mean(arm)
+                yield name_mean(arm), self.mean(arm)
         ratio = "Risk ratio" if self.binary else "Ratio"
         measures = {"Difference": self.difference, ratio: self.ratio, "Odds ratio": self.odds_ratio}
         for name, measure in measures.items():
             for arm in self.arms[1:]:
                 with suppress(ValueError):
-                    yield f"{name} ({arm} vs {self.arms[0]})", measure(arm)
+                    yield name_contrast(name, arm, self.arms[0]), measure(arm)
 
     def _table(self) -> Listing:
         return Listing.of({"quantity": name} | cells(value) for name, value in self._quantities())
 
     def _blocks(self) -> list[Block]:
         return table_with_note(self._table())
+
+
+def check_measure(measure: str) -> None:
+    """Refuse a measure that is not a method of `ArmMeans`."""
+    if measure not in _MEASURES:
+        raise ValueError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
+
+
+def name_mean(arm: Any) -> str:
+    """Name an arm's mean in a table or a plot."""
+    return "Mean" if arm is None else f"Mean ({arm})"
+
+
+def name_contrast(measure: str, arm: Any, reference: Any) -> str:
+    """Name a contrast of two arms in a table or a plot."""
+    return f"{measure.replace('_', ' ').capitalize()} ({arm} vs {reference})"
 
 
 def table_with_note(table: Listing) -> list[Block]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sktransport._typing import Ints
 from sktransport.samples.population import Population
-from sktransport.samples.sample import Sample, Study
+from sktransport.samples.sample import Study
 
 
 def resample(
@@ -16,15 +16,17 @@ def resample(
     target = population.target
     none = np.empty(0, dtype=np.intp)
     if target is None:
-        mine, theirs = _draw(_units(study), rng), (none, none, none)
+        mine, theirs = _draw(study.unit_codes, rng), (none, none, none)
     elif population.kind == "nested":
         offset = len(study) if target.clusters is None else 0
-        rows, copy, origin = _draw(np.concatenate([_units(study), _units(target) + offset]), rng)
+        rows, copy, origin = _draw(
+            np.concatenate([study.unit_codes, target.unit_codes + offset]), rng
+        )
         own = rows < len(study)
         mine = rows[own], copy[own], origin[own]
         theirs = rows[~own] - len(study), copy[~own], origin[~own]
     else:
-        mine, theirs = _draw(_units(study), rng), _draw(_units(target), rng)
+        mine, theirs = _draw(study.unit_codes, rng), _draw(target.unit_codes, rng)
     clusters = None if study.clusters is None else mine[1]
     drawn = replace(study.take(mine[0]), clusters=clusters, origin=mine[2])
     population = population.take(mine[0], theirs[0])
@@ -34,10 +36,6 @@ def resample(
             population, target=replace(target, clusters=clusters, origin=theirs[2])
         )
     return drawn, population, mine[0]
-
-
-def _units(sample: Sample) -> Ints:
-    return np.arange(len(sample)) if sample.clusters is None else sample.clusters
 
 
 def _draw(units: Ints, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sktransport.inference.arm_means import RATIO_NOTE, ArmMeans, cells
+from sktransport.inference.arm_means import (
+    RATIO_NOTE,
+    ArmMeans,
+    cells,
+    check_measure,
+    name_contrast,
+    name_mean,
+)
 from sktransport.inference.estimate import Estimate
 from sktransport.inference.listing import Block, Listing, Printable
 from sktransport.inference.result import Result
-
-_MEASURES = ("mean", "difference", "ratio", "odds_ratio")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +46,8 @@ class Comparison(Printable):
 
     def _blocks(self) -> list[Block]:
         ratios = any(value.scale == "log" for value in self.estimates.values())
-        return [self.quantity, self.table, *[RATIO_NOTE] * ratios]
+        blocks: list[Block] = [self.quantity, self.table]
+        return [*blocks, RATIO_NOTE] if ratios else blocks
 
 
 def line_up(
@@ -58,15 +64,14 @@ def line_up(
     if any(set(result.arms) != set(arms) for result in ours):
         raise ValueError(f"The results have different arms: {[list(r.arms) for r in ours]}.")
     measure = measure or ("mean" if len(arms) == 1 else "difference")
-    if measure not in _MEASURES:
-        raise ValueError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
+    check_measure(measure)
     if measure == "mean":
-        chosen, quantity = [arm], "Mean" if arm is None else f"Mean ({arm})"
+        chosen, quantity = [arm], name_mean(arm)
     else:
         # Named outright, so that results with different control arms are still comparable.
         contrast = ours[0]._contrast(arm, reference)
         chosen = [arms[contrast.argmax()], arms[contrast.argmin()]]
-        quantity = f"{measure.replace('_', ' ').capitalize()} ({chosen[0]} vs {chosen[1]})"
+        quantity = name_contrast(measure, *chosen)
 
     def pick(result: ArmMeans | Estimate) -> Estimate:
         return result if isinstance(result, Estimate) else getattr(result, measure)(*chosen)

@@ -15,6 +15,8 @@ from sktransport.inference.profile import Profile, standardized_difference
 from sktransport.inference.record import Record
 from sktransport.inference.weights import effective_size
 
+_BALANCE_COLUMNS = ("smd_before", "smd_after", "variance_ratio_before", "variance_ratio_after")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics(Printable):
@@ -110,10 +112,8 @@ class Diagnostics(Printable):
             return Listing.of([])
         rows = []
         for arm, values in zip(study.arms[1:], propensity.T[1:], strict=True):
-            mean, variance = (
-                np.average(values, weights=study.survey),
-                np.cov(values, aweights=study.survey),
-            )
+            mean = np.average(values, weights=study.survey)
+            variance = np.cov(values, aweights=study.survey)
             rows.append(
                 {
                     "arm": str(arm),
@@ -157,7 +157,7 @@ class Diagnostics(Printable):
                     columns[f"variance_ratio_{when}"] = variances / reference_variances
             rows += [
                 {"covariate": label, "comparison": comparison}
-                | {name: columns[name][j] for name in sorted(columns, key=lambda name: name[0])}
+                | {name: columns[name][j] for name in _BALANCE_COLUMNS}
                 for j, label in enumerate(profile.labels)
             ]
         return Listing.of(rows)

@@ -78,7 +78,17 @@ class Listing:
 
     @classmethod
     def of(cls, records: Iterable[Mapping[str, Any]]) -> "Listing":
-        """Make a table from rows that are dictionaries with the same keys."""
+        """Make a table from its rows.
+
+        Parameters
+        ----------
+        records : iterable of mapping
+            The rows, all with the same keys.
+
+        Returns
+        -------
+        Listing
+        """
         rows = list(records)
         plain = (tuple(v.item() if hasattr(v, "item") else v for v in row.values()) for row in rows)
         return cls(tuple(rows[0]) if rows else (), tuple(plain))

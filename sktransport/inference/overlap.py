@@ -52,7 +52,8 @@ def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
 
 def refuse_weights(support: Support, beyond: Floats, where: str) -> None:
     """Refuse a population that the covariates together set apart."""
-    for arm, _ in np.argwhere(_exceeds(support, beyond, _REFUSE))[:1]:
+    if (separated := _exceeds(support, beyond, _REFUSE).any(axis=1)).any():
+        arm = int(separated.argmax())
         raise ValueError(
             f"There is essentially no overlap{where}: the covariates, chiefly "
             f"{_most_shifted(support, arm)}, separate {support.describe(arm)} from the rows that "

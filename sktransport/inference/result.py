@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sktransport.inference.arm_means import ArmMeans
+from sktransport.inference.arm_means import ArmMeans, name_contrast
 from sktransport.inference.description import Description
 from sktransport.inference.diagnostics import Diagnostics
 from sktransport.inference.joint import Joint
@@ -140,9 +140,13 @@ class Result(ArmMeans):
             with suppress(ValueError):
                 risk_ratio = self.ratio(first, second)
         return Sensitivity(
-            "Mean" if len(self.arms) == 1 else f"Difference ({first} vs {second})",
+            "Mean" if len(self.arms) == 1 else name_contrast("difference", first, second),
             self._linear(contrast),
-            *(c_y, c_d, rho, null, level),
+            c_y,
+            c_d,
+            rho,
+            null,
+            level,
             BiasScale.of(self._record.exposure or models.exposure(), contrast),
             risk_ratio,
             benchmark_strengths(models, benchmarks, contrast),

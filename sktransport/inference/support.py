@@ -83,7 +83,7 @@ class Support:
         for rows in self.reference.T:
             chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows))
             own = self.study.covariates.take(chosen[: 10 * len(self.rows)]).matrix(every_level=True)
-            typical = np.nansum(own, axis=0) / np.maximum((own == own).sum(axis=0), 1)
+            typical = np.nansum(own, axis=0) / np.maximum((~np.isnan(own)).sum(axis=0), 1)
             own, others = (np.where(np.isnan(X), typical, X) for X in (own, self.features))
             centre = own[::2].mean(axis=0)
             scale = np.where(np.ptp(own, axis=0), own.std(axis=0), np.inf)

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from sktransport._typing import Bools, Data, Floats, Ints
+from sktransport.learners._classifier import LikeliestClassMixin
 from sktransport.learners._input import as_counts, learn_matrix, read_matrix, read_weights
 from sktransport.learners._numerics.linalg import row_chunks
 
@@ -37,6 +38,8 @@ class BaseLearner(BaseEstimator):
 
     _fits_classes_jointly: ClassVar[bool] = False
     """Whether `_fit_batch` takes several classes; if not, each is fitted against the rest."""
+    _binary: ClassVar[bool]
+    """Whether the targets are indicators of classes."""
     _function: Function
     n_features_in_: int
 
@@ -139,7 +142,17 @@ class BaseRegressor(RegressorMixin, BaseLearner):
     _binary: ClassVar[bool] = False
 
     def predict(self, X: Data) -> Floats:
-        """Predict the expected outcome of each row of `X`."""
+        """Predict the mean outcome of each row.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._respond_to(X)
 
     def _learn_targets(self, y: Data, subsets: Bools) -> Floats:
@@ -153,19 +166,24 @@ class BaseRegressor(RegressorMixin, BaseLearner):
         return outcome
 
 
-class BaseClassifier(ClassifierMixin, BaseLearner):
+class BaseClassifier(LikeliestClassMixin, BaseLearner):
     """A learner whose scores are log odds: one for two classes, otherwise one a class."""
 
     _binary: ClassVar[bool] = True
 
     def predict_proba(self, X: Data) -> Floats:
-        """Predict each class's probability for each row of `X`, in the order of ``classes_``."""
-        return self._respond_to(X)
+        """Predict the probability of each class, in the order of ``classes_``.
 
-    def predict(self, X: Data) -> Data:
-        """Predict the most probable class of each row of `X`."""
-        most_probable = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[most_probable]
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        return self._respond_to(X)
 
     def _learn_targets(self, y: Data, subsets: Bools) -> Floats:
         if y.dtype.kind in "biuf" and 0 < np.count_nonzero(y) < len(y):

@@ -1,7 +1,7 @@
 """Models that are linear in the covariates themselves."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -53,8 +53,6 @@ class MainTerms:
 
 class LinearLearner(BaseLearner):
     """A learner that reports ``coef_`` and ``intercept_``."""
-
-    _binary: ClassVar[bool]
 
     def _adopt(self, function: Linear | AgainstTheRest) -> None:
         super()._adopt(function)

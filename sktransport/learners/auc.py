@@ -35,7 +35,17 @@ class CrossValidatedAUC:
     fold_aucs: tuple[float, ...]
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        """Return the normal confidence interval, cut to [0, 1]."""
+        """Give the normal confidence interval, cut to [0, 1].
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The coverage, between 0 and 1.
+
+        Returns
+        -------
+        low, high : float
+        """
         if not 0 < level < 1:
             raise ValueError(f"level={level} must be between 0 and 1, such as 0.95.")
         margin = float(ndtri((1 + level) / 2)) * self.std_error

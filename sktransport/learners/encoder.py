@@ -27,21 +27,53 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Data, y: Data = None) -> Self:
-        """Learn the columns and their levels; ``y`` is ignored."""
+        """Learn the columns and their levels.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates: numbers, booleans, text or categories.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         self.encoding_ = ColumnEncoding.learn(
             validate_data(self, as_table(X), skip_check_array=True)
         )
         return self
 
     def transform(self, X: Data) -> Floats:
-        """Encode rows as a matrix of floats."""
+        """Encode rows as a matrix of floats.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out)
+        """
         check_is_fitted(self)
         X = validate_data(self, as_table(X), skip_check_array=True, reset=False)
         # A copy, since the encoding may be a view and later steps may work in place.
         return np.array(self.encoding_.transform(X))
 
     def get_feature_names_out(self, input_features: Data = None) -> Any:
-        """Name the columns of `transform`; an indicator is ``column=level``."""
+        """Name the columns of `transform`; an indicator is ``column=level``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The input's names; by default those that were fitted.
+
+        Returns
+        -------
+        ndarray of str
+        """
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         columns = zip(self.encoding_.columns, names, strict=True)
         renamed = ColumnEncoding(tuple(replace(column, name=name) for column, name in columns))

@@ -18,8 +18,8 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from sktransport._typing import Bools, Data, Floats, Ints, Learner
 from sktransport.learners.routing import fit_learner
-from sktransport.learners.seeding import seeded_clone
 from sktransport.learners.splitting import take_rows
+from sktransport.samples.columns import as_array
 
 __all__ = [
     "Fits",
@@ -28,7 +28,6 @@ __all__ = [
     "fit_subsets",
     "predict_expected",
     "predict_probabilities",
-    "seeded_clone",
     "shares_work",
 ]
 
@@ -132,9 +131,7 @@ def predict_expected(model: Learner, X: Data, classes: Data) -> Floats:
 def as_table(X: Data) -> Data:
     """Check that ``X`` is a table, and make its rows selectable. A frame stays a frame."""
     if not hasattr(X, "shape"):
-        table = np.asarray(X)
-        # numpy would turn the numbers in a list of mixed rows into text.
-        X = np.asarray(X, dtype=object) if table.dtype.kind == "U" else table
+        X = as_array(X)
     if len(X.shape) != 2 or 0 in X.shape:
         check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False, input_name="X")
     return X.tocsr() if sparse.issparse(X) else X

@@ -10,11 +10,12 @@ from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from sktransport._typing import Data, Floats
+from sktransport.learners._classifier import LikeliestClassMixin
 from sktransport.learners._input import learn_matrix, read_matrix
 from sktransport.learners.rows import Rows, weights_among
 
@@ -168,19 +169,48 @@ class GAMRegressor(RegressorMixin, _GAM):
     """
 
     def fit(self, X: Data, y: Data, **fit_params: Any) -> Self:
-        """Fit the model. ``sample_weight`` is accepted, and its scale does not matter."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with no gaps.
+        y : array-like of shape (n_rows,)
+            Outcomes or class labels.
+        **fit_params
+            Only ``sample_weight``, whose scale does not matter.
+
+        Returns
+        -------
+        self
+        """
         data = Rows.check(X, y, weights_among(fit_params), None, classifier=False)
         (self.gam_,) = self._fit_each("LinearGAM", data)
         return self
 
     def predict(self, X: Data) -> Floats:
-        """Predict the mean outcome of each row."""
+        """Predict the mean outcome of each row.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         X = self._read(X)
         return np.asarray(self.gam_.predict(X))
 
 
-class GAMClassifier(ClassifierMixin, _GAM):
-    """pygam's ``LogisticGAM``. Parameters are those of `GAMRegressor`.
+class GAMClassifier(LikeliestClassMixin, _GAM):
+    """pygam's ``LogisticGAM``, for monotone, tensor and other terms that are chosen by hand.
+
+    Parameters
+    ----------
+    terms, lam, n_splines, max_iter, tol
+        As in `GAMRegressor`.
 
     Attributes
     ----------
@@ -193,7 +223,21 @@ class GAMClassifier(ClassifierMixin, _GAM):
     """
 
     def fit(self, X: Data, y: Data, **fit_params: Any) -> Self:
-        """Fit the model. ``sample_weight`` is accepted, and its scale does not matter."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with no gaps.
+        y : array-like of shape (n_rows,)
+            Outcomes or class labels.
+        **fit_params
+            Only ``sample_weight``, whose scale does not matter.
+
+        Returns
+        -------
+        self
+        """
         data = Rows.check(X, y, weights_among(fit_params), None, classifier=True)
         if len(data.classes) < 2:
             raise ValueError("y has one class, and a classifier needs at least two.")
@@ -201,7 +245,17 @@ class GAMClassifier(ClassifierMixin, _GAM):
         return self
 
     def predict_proba(self, X: Data) -> Floats:
-        """Predict the probability of each class."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         X = self._read(X)
         # Far outside the data, pygam's exp(x) / (exp(x) + 1) overflows to NaN or underflows to 0.
         with np.errstate(over="ignore", invalid="ignore"):
@@ -210,8 +264,3 @@ class GAMClassifier(ClassifierMixin, _GAM):
         if len(self.classes_) == 2:
             return np.column_stack([1 - each, each])
         return np.asarray(each / each.sum(axis=1, keepdims=True))
-
-    def predict(self, X: Data) -> Any:
-        """Predict the likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]

@@ -1,7 +1,6 @@
 """Generalised linear models: main terms, two-way interactions, and weakly informative priors."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import numpy as np
 
@@ -31,7 +30,6 @@ class _Basis(WhiteDesign):
 
 class _GLM(LinearLearner):
     _fits_classes_jointly = True
-    _binary: ClassVar[bool]
 
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         check_n_terms(1 + min(X.shape))
@@ -102,7 +100,6 @@ class _Interactions:
 
 class _InteractionGLM(BaseLearner):
     _fits_classes_jointly = True
-    _binary: ClassVar[bool]
 
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         n_rows, n_columns = X.shape
@@ -155,9 +152,7 @@ class InteractionGLMClassifier(_InteractionGLM, BaseClassifier):
 
 
 class _BayesianGLM(LinearLearner):
-    _binary: ClassVar[bool]
-
-    def _learn_basis(self, X: Floats, weight: Floats) -> Any:
+    def _learn_basis(self, X: Floats, weight: Floats) -> MainTerms:
         return MainTerms.learn(X, weight)
 
     def _fit_batch(self, basis: MainTerms, targets: Floats, weights: Floats) -> Batch:

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.linear_model import lasso_path
 from sklearn.utils.validation import check_is_fitted
 
 from sktransport._typing import Data, Floats
+from sktransport.learners._classifier import LikeliestClassMixin
 from sktransport.learners._input import learn_matrix, read_matrix
 from sktransport.learners.rows import Rows, weights_among
 from sktransport.learners.seeding import draw_seed
@@ -34,7 +35,23 @@ class _Lasso(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Data, y: Data, *, groups: Data = None, **fit_params: Any) -> Self:
-        """Choose the penalty and fit. ``groups`` share a fold; ``sample_weight`` is accepted."""
+        """Choose the penalty and fit.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with no gaps.
+        y : array-like of shape (n_rows,)
+            Outcomes or class labels.
+        groups : array-like of shape (n_rows,), optional
+            Labels of rows that must share a fold.
+        **fit_params
+            Only ``sample_weight``, whose scale does not matter.
+
+        Returns
+        -------
+        self
+        """
         data = Rows.check(X, y, weights_among(fit_params), groups, self._logistic)
         X = learn_matrix(self, data.X)
         rows = np.arange(len(X))
@@ -110,9 +127,8 @@ def _logistic_path(X: Floats, y: Floats, shares: Floats, penalties: Floats) -> F
             variance = np.maximum(probability * (1 - probability), 1e-5)
             working = linear + (y - probability) / variance
             last = coef
-            coef = _linear_path(X, working, shares * variance, penalties[[k]], last[1:].copy())[
-                :, 0
-            ]
+            step = _linear_path(X, working, shares * variance, penalties[[k]], last[1:].copy())
+            coef = step[:, 0]
             if np.abs(coef - last).max() < 1e-2:  # What is left is about the square of this.
                 break
         path[:, k] = coef
@@ -134,6 +150,7 @@ class LassoRegressor(RegressorMixin, _Lasso):
     alpha_ : float
         The chosen penalty, on the scale of scikit-learn's ``Lasso``.
     intercept_ : float
+        The intercept.
     coef_ : ndarray of shape (n_features,)
         The slopes, in the columns' own units.
     """
@@ -141,28 +158,54 @@ class LassoRegressor(RegressorMixin, _Lasso):
     _logistic = False
 
     def predict(self, X: Data) -> Floats:
-        """Predict the mean outcome of each row."""
+        """Predict the mean outcome of each row.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._linear_predictor(X)
 
 
-class LassoClassifier(ClassifierMixin, _Lasso):
+class LassoClassifier(LikeliestClassMixin, _Lasso):
     """Logistic regression with a cross-validated L1 penalty on standardised columns.
 
-    Parameters are those of `LassoRegressor`. With more than two classes each is fitted against
-    the rest, so ``alpha_``, ``intercept_`` and ``coef_`` have a row for each such model.
+    With more than two classes, each is fitted against the rest.
+
+    Parameters
+    ----------
+    cv, random_state
+        As in `LassoRegressor`. A number of folds is stratified by class.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    alpha_, intercept_, coef_ : ndarray
+        As in `LassoRegressor`, with a row for each model that was fitted.
     """
 
     _logistic = True
 
     def predict_proba(self, X: Data) -> Floats:
-        """Predict the probability of each class."""
+        """Predict the probability of each class.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
         linear = self._linear_predictor(X)
         if len(self.classes_) == 2:
             linear = np.column_stack([-linear, linear])
         probabilities: Floats = softmax(log_expit(linear), axis=1)
         return probabilities
-
-    def predict(self, X: Data) -> Any:
-        """Predict the likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]

@@ -28,7 +28,17 @@ class NamedMembers(BaseEstimator):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. ``name=learner`` replaces a member and ``name="drop"`` leaves it out."""
+        """Set parameters, the members' too.
+
+        Parameters
+        ----------
+        **params
+            ``name=learner`` replaces a member and ``name="drop"`` leaves it out.
+
+        Returns
+        -------
+        self
+        """
         self.estimators = params.pop("estimators", self.estimators)
         named = self._named()
         if not dict(named).keys().isdisjoint(key.partition("__")[0] for key in params):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sktransport._extras import require
 from sktransport._typing import Floats, Learner
 from sktransport.learners.combination import row_losses
 from sktransport.learners.fitting import predict_expected
@@ -39,8 +40,7 @@ class RiskTable:
 
     def to_frame(self) -> Any:
         """Return the table as a pandas DataFrame, indexed by learner."""
-        import pandas as pd
-
+        pd = require("pandas", "pandas")
         columns = {"risk": self.risks, "std_error": self.std_errors, "weight": self.weights}
         return pd.DataFrame(columns, index=pd.Index(self.names, name="learner"))
 

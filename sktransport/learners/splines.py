@@ -1,7 +1,6 @@
 """Additive penalised splines, with each term's smoothness chosen by REML."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -64,8 +63,6 @@ class _Basis:
 
 
 class _Splines(BaseLearner):
-    _binary: ClassVar[bool]
-
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         lines = RidgeTerms.learn(X, weight)
         size = weight.sum()

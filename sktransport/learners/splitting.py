@@ -8,6 +8,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, che
 
 from sktransport._typing import Bools, Data, Ints
 from sktransport.learners.seeding import seeded_clone
+from sktransport.samples.columns import by_first_appearance
 
 __all__ = ["Split", "make_splits", "nested_splits", "take_rows", "training_masks", "unit_codes"]
 
@@ -24,10 +25,7 @@ def take_rows(X: Data, rows: Ints) -> Data:
 
 def unit_codes(groups: Data, n_rows: int) -> Ints:
     """Number the independent units in order of appearance, so that their labels do not matter."""
-    if groups is None:
-        return np.arange(n_rows)
-    _, first, codes = np.unique(groups, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[codes]
+    return np.arange(n_rows) if groups is None else by_first_appearance(groups)
 
 
 def training_masks(splits: list[Split], n_rows: int) -> Bools:

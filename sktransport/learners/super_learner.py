@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, OneToOneFeatureMixin, RegressorMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, RegressorMixin, TransformerMixin
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sktransport._typing import Bools, Data, Floats, Ints, Learner
+from sktransport.learners._classifier import LikeliestClassMixin
 from sktransport.learners.combination import Combination, check_combination
 from sktransport.learners.fitting import Fits, as_table, predict_expected
 from sktransport.learners.members import NamedMembers
@@ -75,9 +76,17 @@ class _SuperLearner(TransformerMixin, NamedMembers):
         return self._adopt(stack)
 
     def transform(self, X: Data) -> Floats:
-        """Return the predictions of each member that did not fail.
+        """Give the predictions of each member that did not fail.
 
-        A classifier has a column a member with two classes, and one for each class with more.
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features_out)
+            A column a member or, with more than two classes, one for each member and class.
         """
         X = self._checked(X)
         columns = [self._predict_member(name, X) for name in self._fitted_names()]
@@ -85,7 +94,17 @@ class _SuperLearner(TransformerMixin, NamedMembers):
         return np.column_stack([column[:, 1] for column in columns] if binary else columns)
 
     def get_feature_names_out(self, input_features: Data = None) -> Any:
-        """Name the columns of `transform`; ``input_features`` is only checked."""
+        """Name the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Only checked against the names that were fitted.
+
+        Returns
+        -------
+        ndarray of str
+        """
         # This mixin is the public way to scikit-learn's check of the names.
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         n_classes = len(self.classes_) if self._classifier else 2
@@ -236,11 +255,21 @@ class SuperLearnerRegressor(RegressorMixin, _SuperLearner):
     loss = "squared_error"
 
     def predict(self, X: Data) -> Floats:
-        """Predict the mean outcome of each row."""
+        """Predict the mean outcome of each row.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self._combine(X)
 
 
-class SuperLearnerClassifier(ClassifierMixin, _SuperLearner):
+class SuperLearnerClassifier(LikeliestClassMixin, _SuperLearner):
     """The weighted average of classifiers' probabilities with the least cross-validated loss.
 
     Parameters
@@ -279,10 +308,15 @@ class SuperLearnerClassifier(ClassifierMixin, _SuperLearner):
         self.loss = loss
 
     def predict_proba(self, X: Data) -> Floats:
-        """Predict the probability of each class."""
-        return self._combine(X)
+        """Predict the probability of each class.
 
-    def predict(self, X: Data) -> Any:
-        """Predict the likeliest class."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+        """
+        return self._combine(X)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import chain, combinations
-from typing import ClassVar
 
 import numpy as np
 
@@ -92,8 +91,6 @@ class _Model:
 
 
 class _SurfaceLearner(BaseLearner):
-    _binary: ClassVar[bool]
-
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         scaling, design = standardise_in_order(X, weight)
         root = np.sqrt(weight.sum())

@@ -5,18 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sktransport._tilting import standardize, tilt
 from sktransport._typing import Data, Floats
+from sktransport.learners._classifier import LikeliestClassMixin
 from sktransport.samples.encoding import ColumnEncoding
 from sktransport.samples.vectors import read_weights
 
 
-class BaseDensityRatio(ClassifierMixin, BaseEstimator, ABC):
+class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
     """Base class for estimators of the target's density over the study's.
 
     A subclass writes :meth:`fit_ratio` and :meth:`density_ratio`, on numeric arrays. This class
@@ -96,18 +97,23 @@ class BaseDensityRatio(ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def predict_proba(self, X: Data) -> Floats:
-        """Give the probabilities of study and target that the ratio implies."""
+        """Give the probabilities of study and target that the ratio implies.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
         check_is_fitted(self, "prior_odds_")
         ratio = np.asarray(self.density_ratio(self._matrix(X, reset=False)), dtype=float)
         if (ratio < 0).any():
             raise ValueError(f"{type(self).__name__}.density_ratio gave a negative value.")
         odds = self.prior_odds_ * ratio
         return np.column_stack([1 / (1 + odds), odds / (1 + odds)])
-
-    def predict(self, X: Data) -> Any:
-        """Give the likelier sample for each row."""
-        likelier = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likelier]
 
     def _matrix(self, X: Data, **checks: Any) -> Floats:
         if self._encoding.library is None and self._encoding.all_numeric:
@@ -153,7 +159,17 @@ class EntropyBalancing(BaseDensityRatio):
     def fit_ratio(
         self, study: Floats, target: Floats, study_weight: Floats, target_weight: Floats
     ) -> Self:
-        """Solve for the slopes that balance the features."""
+        """Solve for the slopes that balance the features.
+
+        Parameters
+        ----------
+        study, target, study_weight, target_weight : ndarray
+            As in :meth:`BaseDensityRatio.fit_ratio`.
+
+        Returns
+        -------
+        self
+        """
         if self.degree not in (1, 2) or not self.penalty > 0:
             raise ValueError(f"degree must be 1 or 2 and penalty positive; got {self!r}.")
         self._centre = study_weight @ study
@@ -164,7 +180,17 @@ class EntropyBalancing(BaseDensityRatio):
         return self
 
     def density_ratio(self, X: Floats) -> Floats:
-        """Give the ratio at each row."""
+        """Give the ratio at each row.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_rows, n_features)
+            Covariates, as in :meth:`fit_ratio`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         log_ratio = (self._features(X) - self._goal) / self._scale @ self.coef_ + self.intercept_
         return np.asarray(np.exp(np.minimum(log_ratio, 600)))  # short of overflow
 

@@ -38,7 +38,8 @@ def split_study(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
     folds = (
         _deal_study(study, int(cv), rng) if isinstance(cv, Integral) else _follow(study, cv, rng)
     )
-    for arm in np.flatnonzero(untrained_arms(study, folds)).tolist():
+    if (untrained := untrained_arms(study, folds)).any():
+        arm = int(untrained.argmax())
         raise ValueError(
             f"One of the training sets that cv gives has no observed outcome of "
             f"{study.describe_arm(arm)}. Use cv=1, or splits that spread each arm over the folds."
@@ -126,7 +127,7 @@ def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
             "The test sets of cv must hold every row exactly once, as those of KFold do. "
             "To repeat the cross-fitting, use n_repeats."
         )
-    units = np.arange(len(study)) if study.clusters is None else study.clusters
+    units = study.unit_codes
     if len(splits) > 1 and any(
         np.isin(units[test], units[train]).any()
         for train, test in zip(training, held_out, strict=True)

@@ -130,7 +130,8 @@ def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str
 
 def _outcome_jobs(study: Study, folds: Folds, seed: int, learners: Learners) -> list[Job]:
     arms = study.arms if learners.pooled else ()
-    model = Model.of("outcome_learner", learners.outcome, 2 * study.binary, seed, arms)
+    n_classes = 2 if study.binary else 0
+    model = Model.of("outcome_learner", learners.outcome, n_classes, seed, arms)
     if learners.borrow and len(study.arms) > 1:
         library = make_borrowing_library(len(study.arms), study.binary, seed)
         model = replace(model, learner=library, arms=study.arms)

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sktransport.inference.arm_means import ArmMeans
+from sktransport.inference.arm_means import ArmMeans, check_measure, name_contrast, name_mean
 from sktransport.inference.comparison import Comparison
 from sktransport.inference.estimate import Estimate
 from sktransport.inference.listing import format_interval, format_number
 from sktransport.inference.result import Result
 from sktransport.inference.subgroup_results import SubgroupResults
 from sktransport.plots._canvas import Axes, axes, log_axis, set_xlabel, write_beside
-
-_MEASURES = ("mean", "difference", "ratio", "odds_ratio")
 
 
 def plot_forest(
@@ -80,8 +78,8 @@ def plot_forest(
 
 def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, str, Estimate]]:
     """Give each row's name, its quantity where that is known, and its estimate."""
-    if measure is not None and measure not in _MEASURES:
-        raise ValueError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
+    if measure is not None:
+        check_measure(measure)
     if isinstance(source, Comparison):
         if measure is not None:
             raise ValueError(f"A Comparison has its measure: pass measure={measure!r} to compare.")
@@ -112,9 +110,8 @@ def _quantities(result: ArmMeans, measure: str | None) -> Iterator[tuple[str, Es
     measure = measure or ("difference" if treated else "mean")
     if measure == "mean":
         for arm in result.arms:
-            yield f"Mean ({arm})" if treated else "Mean", result.mean(arm)
+            yield name_mean(arm), result.mean(arm)
         return
     # With no arm to compare, the result itself says why not.
     for arm in treated or [None]:
-        title = measure.replace("_", " ").capitalize()
-        yield f"{title} ({arm} vs {control})", getattr(result, measure)(arm)
+        yield name_contrast(measure, arm, control), getattr(result, measure)(arm)

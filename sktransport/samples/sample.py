@@ -46,6 +46,11 @@ class Sample:
         """Labels of the rows that must stay together in one fold."""
         return self.clusters if self.origin is None else self.origin
 
+    @property
+    def unit_codes(self) -> Ints:
+        """Each row's independent unit: its cluster, or else the row itself."""
+        return np.arange(len(self)) if self.clusters is None else self.clusters
+
     def count_units(self, rows: Bools | None = None) -> int:
         """Count the independent units, rows or clusters, that carry weight among ``rows``."""
         counted = self.survey > 0 if rows is None else rows & (self.survey > 0)

@@ -55,7 +55,9 @@ def with_subgroups(population: Population, by: Any, study: Study, X_target: Data
         _check_count(given.levels, name)
         inferred = _carry_over(given, samples[-1].covariates, study.covariates)
         labels = [given] if population.target is None else [inferred, given]
-    wanted = list(zip(labels, samples, strict=True))[not population.includes_study :]
+    wanted = list(zip(labels, samples, strict=True))
+    if not population.includes_study:
+        wanted = wanted[1:]
     levels = tuple(
         dict.fromkeys(
             part.levels[code]

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.base import is_classifier
 
-from sktransport.learners import InteractionGLMClassifier, _likelihood
+from sktransport.learners import InteractionGLMClassifier
+from sktransport.learners._numerics import likelihood
 from sktransport.learners._numerics.linalg import cross_products, invert, sampled_cross_products
 from sktransport.learners._numerics.shrinkage import ridge_solver
 from sktransport.learners.auto import auto_members
@@ -33,7 +34,7 @@ def test_diagonalising_a_shared_penalty_leaves_the_ridge_solution():
     rng = np.random.default_rng(0)
     terms, moment = rng.normal(size=(3, 60, 40)), rng.normal(size=(3, 60))
     groups = rng.choice(4, size=(3, 60), p=[0.05, 0.75, 0.1, 0.1])
-    problem, fits = _likelihood.Quadratic(terms @ terms.mT, moment), np.array([2, 0])
+    problem, fits = likelihood.Quadratic(terms @ terms.mT, moment), np.array([2, 0])
     penalties = np.array([0.1, 2.0, 30.0, 1e4])[groups]
     solved = ridge_solver(problem, groups)(fits, penalties[fits])
     for fit, coef, variances in zip(fits, *solved, strict=True):

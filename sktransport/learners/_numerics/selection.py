@@ -69,9 +69,8 @@ class Selection:
     def coef_after(self, fits: Ints, terms: Ints) -> Floats:
         """Give the coefficients that these fits would have after moving one term each."""
         change = self._table[fits, terms, -1] / self._table[fits, terms, terms]
-        coef = (self.coef[fits] - self._table[fits, terms, :-1] * change[:, None]) * self.active[
-            fits
-        ]
+        coef = self.coef[fits] - self._table[fits, terms, :-1] * change[:, None]
+        coef *= self.active[fits]
         coef[np.arange(len(fits)), terms] = change * ~self.active[fits, terms]
         return np.asarray(coef)
 
