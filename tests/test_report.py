@@ -112,6 +112,7 @@ def test_subgroups_each_get_their_evidence(model):
 def test_the_users_plot_settings_neither_change_nor_matter(model, page):
     from matplotlib import pyplot
 
+    pyplot.get_backend()  # comparing the settings would otherwise choose it, and so change them
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         before = matplotlib.rcParams.copy(), pyplot.get_fignums()
         assert render_report(model.estimate(), title="<u>Title") == page
