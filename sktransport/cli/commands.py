@@ -179,4 +179,8 @@ def _fit(model: Any, roles: Roles, study: DataFile, X: Any, clusters: Any, quiet
     progress(
         f"Fitting {type(model).__name__} to the {len(study):,} rows of {study.source.path}", quiet
     )
+    y, treatment = (
+        y.rename(roles.outcome),
+        None if treatment is None else treatment.rename(roles.treatment),
+    )
     model.set_params(control=control).fit(X, y, treatment, clusters, sample_weight=weights)

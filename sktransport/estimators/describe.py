@@ -45,15 +45,18 @@ def describe(
         models["density_ratio"] = Model.of(
             "density_ratio_learner", settings.learners.density_ratio, 2, 0
         )
-    learners = {}
+    learners: dict[str, str] = {}
     for role, model in models.items():
         library = f' (the "{getattr(settings.learners, role)}" library)' if model.library else ""
-        learners[model.argument] = _name(model.learner) + library
+        name = _name(model.learner) + library
+        repeated = model.library and name.startswith("a super") and name in learners.values()
+        learners[model.argument] = "the same super learner" if repeated else name
     return Description(
         estimator=settings.estimator,
         rule=settings.rule,
         population=population.kind,
         arms=study.arms,
+        variables=(("Outcome", study.outcome_name), ("Treatment", study.treatment_name)),
         covariates=tuple(study.covariates.encoding.names),
         study=_count(study),
         target=None if population.target is None else _count(population.target),
@@ -98,9 +101,11 @@ def _name(learner: Learner) -> str:
 
 def _count(sample: Sample) -> SampleCounts:
     table = sample.covariates
+    worst = sorted(table.gaps.items(), key=lambda gap: -gap[1])
     return SampleCounts(
         len(sample),
         None if sample.clusters is None else sample.count_units(),
         sample.weights is not None,
         int(np.isnan(table.values[:, list(table.gaps)]).any(axis=1).sum()) if table.gaps else 0,
+        tuple((str(table.encoding.names[j]), missing) for j, missing in worst),
     )

@@ -9,7 +9,12 @@ import numpy as np
 from sktransport._parallel import Workers
 from sktransport.estimators.analysis import analyse
 from sktransport.estimators.describe import describe
-from sktransport.estimators.guards import check_arm_is_used, check_passthrough, check_study
+from sktransport.estimators.guards import (
+    check_arm_is_used,
+    check_passthrough,
+    check_study,
+    warn_of_sparse_columns,
+)
 from sktransport.estimators.settings import Settings
 from sktransport.inference import overlap
 from sktransport.inference.joint import Joint, pool_imputations
@@ -41,6 +46,7 @@ class FittedStudy:
         roles |= {"propensity"} if len(study.arms) > 1 else set()
         roles |= set() if study.observed.all() else {"missingness"}
         check_passthrough(study.covariates, "X", settings, roles)
+        warn_of_sparse_columns(study.covariates, "X", settings)
         count = settings.repeats(study.count_units())
         studies = [study] * count
         if study.covariates.gaps and settings.n_imputations:
@@ -72,9 +78,10 @@ class FittedStudy:
             check_passthrough(
                 target.covariates, "X_target", settings, {"density_ratio", *self.fits[0].models}
             )
+            warn_of_sparse_columns(target.covariates, "X_target", settings)
         count = len(self.fits) if self.imputed else 0
         if not count and target is not None and target.covariates.gaps:
-            count = settings.n_imputations
+            count = max(settings.n_imputations, len(self.fits))
         if count:
             draws = max(2, math.ceil(settings.n_bootstrap / count))
             settings = replace(settings, n_bootstrap=draws * count)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sktransport._warnings import warn_caller
 from sktransport.estimators.reading import Case
 from sktransport.estimators.settings import ROLES, Settings
 from sktransport.nuisance.density_ratio import EntropyBalancing
@@ -34,6 +35,18 @@ def check_passthrough(table: Table, argument: str, settings: Settings, roles: se
         )
 
 
+def warn_of_sparse_columns(table: Table, argument: str, settings: Settings) -> None:
+    """Warn before imputing most of a covariate, which often means that a gap stands for "none"."""
+    for j, missing in table.gaps.items():
+        if settings.n_imputations and missing > len(table) / 2:
+            warn_caller(
+                f"Column {table.encoding.names[j]!r} of {argument} is missing in "
+                f"{missing / len(table):.0%} of the rows, and will be imputed. If a gap means "
+                "'none' or 'not applicable', give it a value of its own.",
+                UserWarning,
+            )
+
+
 def check_summary_options(settings: Settings, inference: str, given: dict[str, object]) -> None:
     """Refuse what cannot be done from a published table."""
     if settings.rule != "weighting":
@@ -43,7 +56,7 @@ def check_summary_options(settings: Settings, inference: str, given: dict[str, o
         )
     learner = settings.learners.density_ratio
     changed = {
-        "density_ratio_learner": not (isinstance(learner, EntropyBalancing) or learner == "glm"),
+        "density_ratio_learner": repr(learner) not in (repr("glm"), repr(EntropyBalancing())),
         "max_weight": settings.max_weight not in ("auto", None),
         "normalize_weights": not settings.normalize_weights,
         "inference": inference != "auto",

@@ -45,12 +45,12 @@ def to_arms(n_columns: int, n_arms: int) -> Floats:
 
 
 def _bounds(case: Case, raw: Values, settings: Settings) -> Floats:
-    units = case.study.column_units(raw.seen.shape[1])
+    width = raw.seen.shape[1]
     if settings.max_weight != "auto":
-        return np.full(len(units), np.inf if settings.max_weight is None else settings.max_weight)
+        return np.full(width, np.inf if settings.max_weight is None else settings.max_weight)
     if settings.doubly_robust:
-        return adaptive_bounds(raw, units, case.study.clusters)
-    return loose_bounds(raw, units)
+        return adaptive_bounds(raw, case.study.column_rows(width), case.study.clusters)
+    return loose_bounds(raw, case.study.column_rows(width))
 
 
 def _refit_under_weights(case: Case, values: Values, fit: StudyFit, settings: Settings) -> Values:

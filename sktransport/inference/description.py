@@ -26,6 +26,7 @@ _INFERENCE = {
     "sandwich": "a leverage-corrected sandwich formula that counts the estimation of the weights "
     "and the summary's sampling error",
 }
+_GAPS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ class SampleCounts:
     weighted: bool = False
     incomplete: int = 0
     """Rows with a missing covariate."""
+    gaps: tuple[tuple[str, int], ...] = ()
+    """The incomplete covariates, with how many values each lacks, the worst first."""
+
+    def describe_gaps(self, sample: str) -> str:
+        """Say how many rows are incomplete, and in which covariates."""
+        worst = [f"{name} {count:,}" for name, count in self.gaps[:_GAPS_NAMED]]
+        more = ", and others" if self.gaps[_GAPS_NAMED:] else ""
+        return f"{self.incomplete:,} {sample} rows ({', '.join(worst)}{more})"
 
     def __str__(self) -> str:
         clusters = "" if self.clusters is None else f" in {self.clusters:,} clusters"
@@ -51,6 +60,8 @@ class Description:
     rule: str
     population: str
     arms: tuple[Any, ...]
+    variables: tuple[tuple[str, str], ...]
+    """The names of the outcome and the treatment; empty where they came without one."""
     covariates: tuple[Any, ...]
     study: SampleCounts
     target: SampleCounts | None
@@ -95,15 +106,16 @@ class Description:
     def samples(self) -> list[str]:
         """Lines that give the samples' sizes and their gaps."""
         lines = [f"Study: {self.study}." + (f" Target: {self.target}." if self.target else "")]
+        named = [f"{role}: {name}." for role, name in self.variables if name]
+        if named:
+            lines.append(" ".join(named))
         if self.missing_outcomes:
             lines.append(
                 f"Outcome missing for {self.missing_outcomes:,} of {self.study.rows:,} study rows "
                 f"({self.study.rows - self.missing_outcomes:,} observed); no row was dropped."
             )
         counts = {"study": self.study, "target": self.target}
-        if gaps := [
-            f"{c.incomplete:,} {name} rows" for name, c in counts.items() if c and c.incomplete
-        ]:
+        if gaps := [c.describe_gaps(name) for name, c in counts.items() if c and c.incomplete]:
             handling = (
                 f"handled by multiple imputation ({self.n_imputations} data sets, Rubin's rules)"
                 if self.n_imputations

@@ -77,7 +77,13 @@ class Estimate:
             raise ValueError(
                 f"({low}, {high}) is not an interval for {estimate} on the {scale} scale."
             )
-        width = math.log(high / low) if scale == "log" else high - low
+        lower, centre, upper = (math.log(v) if scale == "log" else v for v in (low, estimate, high))
+        width = upper - lower
+        if abs(centre - (lower + upper) / 2) > width / 8:  # more than rounding explains
+            raise ValueError(
+                f"{estimate} is not in the middle of ({low}, {high}) on the {scale} scale. A ratio "
+                "needs scale='log'; for any other uneven interval, give Estimate a standard error."
+            )
         return cls(estimate, width / (2 * quantile(level, math.inf)), scale)
 
     @property

@@ -1,14 +1,12 @@
 """Refuse a population with no overlap, and warn of poor overlap."""
 
-import os
-import sys
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from sktransport._typing import Bools, Floats
+from sktransport._warnings import warn_caller
 from sktransport.inference.profile import Profile, standardized_difference
 from sktransport.inference.support import Support
 from sktransport.samples.sample import Study
@@ -100,18 +98,14 @@ def thin_arms(study: Study, effective_sizes: Floats, culprits: Callable[[int], s
 
 
 def warn(concerns: tuple[str, ...], where: str) -> None:
-    """Warn, at the line of the user's program that asked for the estimate."""
-    if not concerns:
-        return
-    package, frame, level = os.path.dirname(os.path.dirname(__file__)) + os.sep, sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(
-        f"Poor overlap{where}: {'; '.join(concerns)}. The estimate rests on extrapolation and its "
-        "interval may be too narrow. Consider restricting the population; see result.diagnostics.",
-        OverlapWarning,
-        stacklevel=level,
-    )
+    """Warn of any concerns."""
+    if concerns:
+        warn_caller(
+            f"Poor overlap{where}: {'; '.join(concerns)}. The estimate rests on extrapolation and "
+            "its interval may be too narrow. Consider restricting the population; see "
+            "result.diagnostics.",
+            OverlapWarning,
+        )
 
 
 def _exceeds(support: Support, shares: Floats, limit: float) -> Bools:

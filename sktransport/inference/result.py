@@ -187,6 +187,8 @@ class Result(ArmMeans):
             + (f" (arm {row['arm']})" if len(self.arms) > 1 else "")
             for row in self.diagnostics.weights
         )
+        if self._description.population == "summary" and len(self.arms) > 1:
+            sizes += f"; {format_number(self.diagnostics.pooled_effective_sample_size)} in all"
         return [
             self.title,
             *self._description.samples,

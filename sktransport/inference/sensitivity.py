@@ -175,10 +175,14 @@ class Sensitivity(Printable):
 
     def _blocks(self) -> list[Block]:
         null, level = f"{self.null:g}", f"{100 * self.level:g}% interval"
+        interval = f"its {level} already includes {null}"
+        if self.tipping_point_interval:
+            interval = (
+                f"one of {format_number(self.tipping_point_interval)} takes its {level} there"
+            )
         points = [
             f"Tipping point: an unmeasured shift of {format_number(self.tipping_point)} takes the "
-            f"estimate to {null}; one of {format_number(self.tipping_point_interval)} takes its "
-            f"{level} there.",
+            f"estimate to {null}; {interval}.",
             f"An omitted variable behind {self.c_y:.1%} of the outcome's residual variance and "
             f"{self.c_d:.1%} of the weights' leaves the estimate within "
             f"{format_interval(self.bounds)} ({level} {format_interval(self.bounds_interval)}).",

@@ -126,7 +126,7 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         if len(self) > 1:
             test = self.heterogeneity()
             blocks.append(
-                f"Test of no difference between subgroups: chi-squared "
+                f"Test of no difference between subgroups: Wald statistic "
                 f"{format_number(test.statistic)} on {test.df} df, p-value {format_p(test.p_value)}"
             )
         for level, result in self.items():

@@ -11,11 +11,11 @@ import numpy as np
 
 from sktransport._typing import Floats
 from sktransport.inference.rules import Values
-from sktransport.inference.weights import loose_bounds
+from sktransport.inference.weights import tight_bounds
 from sktransport.samples.sample import Study
 
 # Weight that a bound cuts off is still carried, by the outcome model and so by the rows that fit
-# it. Counting weights up to this multiple of the bound allows for that.
+# it. Counting weights up to this multiple of the tight bound allows for that.
 _BEYOND_THE_BOUND = 2
 # The guarded variance is steadier than a plain sum of squares, by about this factor.
 _STEADINESS = 1.5
@@ -33,7 +33,7 @@ class Tails:
     def of(cls, study: Study, raw: Values, values: Values, bounds: Floats) -> Self:
         """Average over the whole population, where the rows at hand are only the few seen."""
         width = len(bounds)
-        caps = _BEYOND_THE_BOUND * np.minimum(bounds, loose_bounds(raw, study.column_units(width)))
+        caps = _BEYOND_THE_BOUND * np.minimum(bounds, tight_bounds(raw, study.column_rows(width)))
         second, fourth = np.zeros((2, width))
         share, weights, squares = values.study.share, values.weights, values.residuals**2
         for arm in range(len(study.arms)):

@@ -11,34 +11,42 @@ from sktransport.inference.rules import Rows, Values
 _LOOSE, _TIGHT = 1 / 5, 1 / 25
 # It is at least this many times the arm's mean weight, and the population's median weight.
 _TIMES_THE_MEAN, _TIMES_THE_MEDIAN = 3, 2
-# The tight bound gives way as the residuals that it discounts go from one z-score to the other.
-_DOUBT = (2.0, 3.0)
+# The tight bound gives way as the weights' correction goes from one z-score to the other.
+_DOUBT = (1.25, 2.25)
 _FEWEST_ROWS = 5
 _ROWS_FOR_A_MEDIAN = 20_000
 
 
-def loose_bounds(values: Values, units: Ints) -> Floats:
+def loose_bounds(values: Values, rows: Ints) -> Floats:
     """Give bounds that only stop a few rows from deciding the answer."""
-    return _growing_bounds(values, units, _LOOSE)
+    return _growing_bounds(values, rows, _LOOSE)
 
 
-def adaptive_bounds(values: Values, units: Ints, clusters: Ints | None) -> Floats:
-    """Give tight bounds, or looser ones for an arm whose outcome model needs its largest weights.
+def tight_bounds(values: Values, rows: Ints) -> Floats:
+    """Give the bounds that suit a doubly robust rule whose outcome model is right."""
+    return _growing_bounds(values, rows, _TIGHT)
+
+
+def adaptive_bounds(values: Values, rows: Ints, clusters: Ints | None) -> Floats:
+    """Give tight bounds, or looser ones for an arm whose outcome model needs its weights.
 
     Under a doubly robust rule, a bound hands the rows that it cuts to the outcome model. That
-    lowers the variance, and adds bias only if the model is wrong there, as its residuals show.
+    lowers the variance, and adds bias only if the model is wrong in the direction of the weights.
+    In that case weighting moves the mean of its residuals.
     """
-    tight, weights = _growing_bounds(values, units, _TIGHT), values.weights
+    tight, weights = tight_bounds(values, rows), values.weights
     if not (weights > tight).any():
         return tight
-    loose = loose_bounds(values, units)
-    cut = values.study.share[:, None] * (np.minimum(weights, loose) - np.minimum(weights, tight))
-    lost = cut * values.residuals
+    plain = values.study.share[:, None] * values.seen
+    weighted = plain * np.minimum(weights, tight)
+    plain, weighted = plain / plain.sum(axis=0), weighted / weighted.sum(axis=0)
+    residuals = values.residuals
+    moves = (weighted - plain) * (residuals - (plain * residuals).sum(axis=0))
     if clusters is not None:
-        lost = np.column_stack([np.bincount(clusters, column) for column in lost.T])
-    bias, error = np.abs(lost.sum(axis=0)), np.linalg.norm(lost, axis=0)
-    z = np.divide(bias, error, out=np.zeros(len(bias)), where=error > 0)
-    return np.asarray(tight + (loose - tight) * np.interp(z, _DOUBT, (0, 1)))
+        moves = np.column_stack([np.bincount(clusters, column) for column in moves.T])
+    error = np.linalg.norm(moves, axis=0)
+    z = np.abs(moves.sum(axis=0)) / np.where(error > 0, error, np.inf)
+    return np.asarray(tight + (loose_bounds(values, rows) - tight) * np.interp(z, _DOUBT, (0, 1)))
 
 
 def settle_weights(values: Values, bounds: Floats) -> Values:
@@ -58,10 +66,10 @@ def effective_size(weights: Floats) -> Floats:
     return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
 
 
-def _growing_bounds(values: Values, units: Ints, scale: float) -> Floats:
+def _growing_bounds(values: Values, rows: Ints, scale: float) -> Floats:
     # Growth keeps double robustness. Being relative to the arm's mean weight, the bound does not
     # cut a rare arm for being rare.
-    multiple = np.maximum(scale * np.sqrt(units) * np.log(units), _TIMES_THE_MEAN)
+    multiple = np.maximum(scale * np.sqrt(rows) * np.log(rows), _TIMES_THE_MEAN)
     mean = 1 / (values.study.share @ values.seen)
     bounds = multiple * mean
     if (_TIMES_THE_MEDIAN * values.population.weights.max(axis=0) <= bounds).all():
@@ -69,7 +77,7 @@ def _growing_bounds(values: Values, units: Ints, scale: float) -> Floats:
     # Nor is a weight extreme if it is usual in the population, as in a small corner of the study.
     # But a few rows must remain to share it, whatever a classifier says.
     usual = np.minimum(
-        _TIMES_THE_MEDIAN * _median_weight(values.population), units / _FEWEST_ROWS * mean
+        _TIMES_THE_MEDIAN * _median_weight(values.population), rows / _FEWEST_ROWS * mean
     )
     return np.asarray(np.maximum(bounds, usual))
 

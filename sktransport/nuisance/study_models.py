@@ -67,6 +67,11 @@ class StudyFit:
     def at(self, table: Table, label: Ints) -> Nuisances:
         """Read each row from the fits of its fold."""
         read = {role: model.predict(table, label) for role, model in self.models.items()}
+        if "missingness" in read:
+            # A row cannot stand for more missing rows than there are. With very few of them, a
+            # separated model would say that it does.
+            floor = 1 / (1 + np.count_nonzero(~self.study.observed))
+            np.maximum(read["missingness"], floor, out=read["missingness"])
         constant = np.broadcast_to(self.allocation, (len(table), len(self.allocation)))
         return Nuisances(
             read.get("outcome"),

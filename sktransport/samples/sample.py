@@ -84,6 +84,8 @@ class Study(Sample):
     arm: Ints = field(kw_only=True)
     arms: tuple[Any, ...] = field(kw_only=True)
     binary: bool = field(kw_only=True)
+    outcome_name: str = ""
+    treatment_name: str = ""
 
     @cached_property
     def observed(self) -> Bools:
@@ -113,10 +115,22 @@ class Study(Sample):
         counted = [self.outcome[rows & (self.survey > 0)] for rows in self.seen.T]
         return np.array([np.nan if np.ptp(outcomes) else outcomes[0] for outcomes in counted])
 
-    def column_units(self, width: int) -> Ints:
-        """Give ``arm_units``, and all the study's units for any columns beyond the arms' own."""
-        extra = width - len(self.arms)
-        return np.r_[self.arm_units, [self.count_units()] * extra] if extra else self.arm_units
+    def column_rows(self, width: int) -> Ints:
+        """Count the rows that show each arm's outcome, and all rows for any further column."""
+        counts = [np.count_nonzero(self._informative & rows) for rows in self.seen.T]
+        return np.array(counts + [np.count_nonzero(self._informative)] * (width - len(counts)))
+
+    @cached_property
+    def _informative(self) -> Bools:
+        """Mark the rows that carry weight, and only one of a cluster whose rows are all copies."""
+        if self.clusters is None:
+            return self.survey > 0
+        rows = np.column_stack([self.covariates.values, self.arm, self.outcome, self.survey])
+        _, first, cluster = np.unique(self.clusters, return_index=True, return_inverse=True)
+        copy = np.isclose(rows, rows[first[cluster]], rtol=0, atol=0, equal_nan=True).all(axis=1)
+        informative = (np.bincount(cluster, ~copy) > 0)[cluster]
+        informative[first] = True
+        return np.asarray(informative & (self.survey > 0))
 
     def describe_arm(self, arm: int) -> str:
         """Name an arm in a message."""
@@ -147,6 +161,8 @@ def read_study(
         outcome=outcome,
         arm=arm,
         arms=arms,
+        outcome_name=str(getattr(y, "name", None) or ""),
+        treatment_name=str(getattr(treatment, "name", None) or ""),
         binary=bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all()),
     )
     study.check_arms()

@@ -36,7 +36,7 @@ class TargetSummary:
     ----------
     n : int
         How many people the table describes. Its sampling error is part of the interval.
-    means : mapping
+    means : mapping, optional
         Means of numeric covariates.
     sds : mapping, optional
         Standard deviations, of covariates that are also in ``means``.
@@ -53,7 +53,7 @@ class TargetSummary:
     """
 
     n: int
-    means: Mapping[Any, float]
+    means: Mapping[Any, float] | None = None
     sds: Mapping[Any, float] | None = None
     proportions: Mapping[Any, float | Mapping[Any, float]] | None = None
     medians: Mapping[Any, float] | None = None
@@ -78,7 +78,7 @@ class TargetSummary:
     def moments(self, table: Table) -> list[Moment]:
         """Express each figure as the mean of a function of the study's rows."""
         moments = []
-        for key, mean in self.means.items():
+        for key, mean in (self.means or {}).items():
             name, x = _numeric_column(table, key)
             moments.append(Moment(name, str(name), x, mean))
             # The mean of a two-valued column already fixes its SD.

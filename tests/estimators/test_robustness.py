@@ -214,3 +214,27 @@ def test_an_arm_with_no_events_gets_the_rule_of_three_and_no_ratio(cls, arms):
     assert result.mean(1).conf_int()[1] == pytest.approx(3 / data.treatment.sum(), rel=0.1)
     with pytest.raises(ValueError, match="undefined"):
         result.ratio()
+
+
+@pytest.mark.parametrize(
+    "model", [skt.IPTW(n_bootstrap=2), skt.TMLE(*WRONG["outcome"], cv=1)], ids=repr
+)
+def test_clusters_that_mean_nothing_leave_the_estimate_alone(model):
+    data = trial(6000, confounded=True)
+    clustered = run(model, data, {"clusters": np.arange(6000) % 20})
+    assert clustered.estimate == pytest.approx(run(model, data).estimate)
+
+
+def test_the_bound_gives_way_to_an_outcome_model_that_needs_the_weights():
+    data = make_transport(3000, 3000, random_state=0)
+    models = (skt.TransportDR(m, "glm", normalize_weights=False) for m in ("glm", DummyRegressor()))
+    right, wrong = (run(model, data).rows.weights.max() for model in models)
+    assert right == pytest.approx(np.sqrt(3000) * np.log(3000) / 25)
+    assert right < wrong <= 5 * right
+
+
+def test_two_missing_outcomes_cannot_give_any_row_a_large_weight():
+    data = trial()
+    y = np.where(data.X.age.rank() > 398, np.nan, data.y)
+    result = run(with_glms(skt.AIPW, max_weight=None, normalize_weights=False), changed(data, y=y))
+    assert (result.rows.weights * result.rows.propensity).max() < 3.1

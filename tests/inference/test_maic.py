@@ -86,6 +86,8 @@ def test_what_needs_the_target_s_rows_says_so(model):
     data, summary = trial(), skt.TargetSummary(100, {"age": 0.3})
     with pytest.raises(ValueError, match="TransportDR needs the target's rows"):
         skt.TransportDR("glm").fit(data.X, data.y).estimate(summary)
+    with pytest.raises(ValueError, match="density_ratio_learner needs the target's rows"):
+        skt.TransportWeighting(skt.EntropyBalancing(2)).fit(data.X, data.y).estimate(summary)
     with pytest.raises(ValueError, match="by needs the target's rows"):
         model[0].estimate(summary, by="female")
 

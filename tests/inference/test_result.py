@@ -148,6 +148,8 @@ def test_a_published_figure_is_rebuilt_from_its_interval_and_compared():
     assert (versus.estimate, versus.std_error) == pytest.approx((0.5, 0.5))
     with pytest.raises(ValueError, match="scale"):
         published.versus(skt.Estimate(1, 1))
+    with pytest.raises(ValueError, match="scale='log'"):
+        skt.Estimate.from_interval(2, 1.1, 9)
     with pytest.raises(ValueError, match="ratio itself"):
         skt.Estimate(-0.2, 0.1, "log")
     with pytest.raises(ValueError, match="level"):
@@ -173,3 +175,14 @@ def test_compare_lines_up_models_and_results_after_the_unadjusted_one(result):
         "a",
         "b",
     ]
+
+
+def test_the_summary_names_the_variables_and_a_mostly_empty_covariate_warns():
+    data = trial()
+    X = data.X.assign(
+        score=data.X.score.where(np.arange(400) % 4 == 0), gain=data.y, drug=data.treatment
+    )
+    with pytest.warns(UserWarning, match="'score' of X is missing in 75%"):
+        model = with_glms(skt.AIPW).fit(X[["age", "score"]], X.gain, X.drug)
+    assert "Outcome: gain. Treatment: drug." in str(model.estimate())
+    assert "300 study rows (score 300)" in model.estimate().methods
