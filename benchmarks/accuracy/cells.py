@@ -31,7 +31,7 @@ _RESEEDED = (
     "small_trial",
     "skewed_costs",
 )
-_COSTLY = {"wide_cohort": 40, "wide_trial": 40, "rare_event": 120, "vaccine_trial": 120}
+_COSTLY = {"wide_cohort": 25, "wide_trial": 25, "rare_event": 100, "vaccine_trial": 100}
 
 
 @dataclass(frozen=True)
