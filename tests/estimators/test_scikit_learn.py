@@ -74,7 +74,7 @@ def test_a_user_s_learner_gets_the_frame_with_its_names_and_text(library):
     data = trial()
     frames = [X.assign(female=np.where(X.female, "F", "M")) for X in (data.X, data.X_target)]
     encoder = make_column_transformer(
-        (OneHotEncoder(drop="first"), ["female"]), remainder="passthrough"
+        (OneHotEncoder(drop="first", sparse_output=False), ["female"]), remainder="passthrough"
     )
     model = skt.TransportDR(make_pipeline(encoder, LinearRegression()), "glm", arms="pooled")
     result = run(model, changed(data, X=library(frames[0]), X_target=library(frames[1])))
