@@ -1,6 +1,7 @@
 """Doubly robust transport and observational effects, as scikit-learn estimators."""
 
 from sktransport import datasets, learners
+from sktransport._messages import InputError, InputWarning
 from sktransport._version import __version__
 from sktransport.estimators.functions import compare, estimate
 from sktransport.estimators.observational import AIPW, IPTW, IPTWRA, TMLE, GFormula
@@ -37,6 +38,8 @@ __all__ = [
     "EntropyBalancing",
     "Estimate",
     "GFormula",
+    "InputError",
+    "InputWarning",
     "Listing",
     "OverlapWarning",
     "Result",

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sktransport._messages import InputError
 from sktransport._typing import Data, Floats
 from sktransport.estimators.engine import FittedStudy
 from sktransport.estimators.settings import Rule, read_settings
@@ -88,7 +89,7 @@ class CausalEstimator(BaseEstimator):
             owner, nested, _ = key.partition("__")
             learner = params.get(owner, getattr(self, owner, self))
             if nested and (learner is None or isinstance(learner, str)):
-                raise ValueError(
+                raise InputError(
                     f"Cannot set {key}: {owner} is {learner!r}, which has no parameters. Pass an "
                     f"estimator instead; sktransport.learners.make_library({learner or 'auto'!r}, "
                     "classifier=...) gives the one behind a library's name."

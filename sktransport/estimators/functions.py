@@ -6,6 +6,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.leakage import check_search, check_step
 from sktransport.estimators.transport import TransportEstimator
@@ -44,18 +45,18 @@ def estimate(model: Any, X_target: Data = None, **options: Any) -> Result | Subg
     transport = isinstance(estimator, TransportEstimator)
     if transport == (X_target is None):
         need = "needs a target: estimate(model, X_target)" if transport else "takes no X_target"
-        raise ValueError(f"{type(estimator).__name__} {need}.")
+        raise InputError(f"{type(estimator).__name__} {need}.")
     for search in chain.searches:
         check_search(search, chain)
     if chain.steps:
         if isinstance(X_target, TargetSummary):
-            raise ValueError(
+            raise InputError(
                 "A pipeline cannot transform a TargetSummary. Fit on the table's own columns."
             )
         if transport and options.get("by") is not None:
             options["by"] = _raw_labels(options["by"], X_target)
         elif callable(options.get("by")):
-            raise ValueError(
+            raise InputError(
                 "A pipeline keeps no raw rows, so a function given as by would see preprocessed "
                 "ones. Pass its labels instead: by=function(X)."
             )
@@ -114,7 +115,7 @@ def compare(
             else estimate(entry, X_target, **options)
         )
         if isinstance(result, SubgroupResults):
-            raise ValueError(
+            raise InputError(
                 "compare takes one result for each analysis. Pick a subgroup, as results[level]."
             )
         results.append((name, result))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sktransport._warnings import warn_caller
+from sktransport._messages import InputError, InputWarning, arg, warn_caller
 from sktransport.estimators.reading import Case
 from sktransport.estimators.settings import ROLES, Settings
 from sktransport.nuisance.density_ratio import EntropyBalancing
@@ -14,7 +14,7 @@ from sktransport.samples.table import Table
 def check_study(study: Study, settings: Settings) -> None:
     """Refuse options that do not suit the study's arms."""
     if settings.learners.effect is not None and len(study.arms) != 2:
-        raise ValueError(
+        raise InputError(
             f"effect_learner needs a treatment with two arms, but there are {len(study.arms)}. "
             "Leave effect_learner out."
         )
@@ -28,7 +28,7 @@ def check_passthrough(table: Table, argument: str, settings: Settings, roles: se
         if role in roles and isinstance(getattr(settings.learners, role), str)
     ]
     if table.gaps and not settings.n_imputations and named:
-        raise ValueError(
+        raise InputError(
             f"Column {table.encoding.names[next(iter(table.gaps))]!r} of {argument} has missing "
             f"values (NaN), and the library given as {named[0]}_learner cannot take them. Use "
             "missing_covariates='impute', or learners of your own that accept gaps."
@@ -40,17 +40,18 @@ def warn_of_sparse_columns(table: Table, argument: str, settings: Settings) -> N
     for j, missing in table.gaps.items():
         if settings.n_imputations and missing > len(table) / 2:
             warn_caller(
-                f"Column {table.encoding.names[j]!r} of {argument} is missing in "
-                f"{missing / len(table):.0%} of the rows, and will be imputed. If a gap means "
-                "'none' or 'not applicable', give it a value of its own.",
-                UserWarning,
+                InputWarning(
+                    f"Column {table.encoding.names[j]!r} of {arg(argument)} is missing in "
+                    f"{missing / len(table):.0%} of the rows, and will be imputed. If a gap means "
+                    "'none' or 'not applicable', give it a value of its own."
+                )
             )
 
 
 def check_summary_options(settings: Settings, inference: str, given: dict[str, object]) -> None:
     """Refuse what cannot be done from a published table."""
     if settings.rule != "weighting":
-        raise ValueError(
+        raise InputError(
             f"{settings.estimator} needs the target's rows, to average its outcome model over. "
             "For a TargetSummary, use TransportWeighting."
         )
@@ -62,7 +63,7 @@ def check_summary_options(settings: Settings, inference: str, given: dict[str, o
         "inference": inference != "auto",
     } | {name: value is not None for name, value in given.items()}
     if names := [name for name, differs in changed.items() if differs]:
-        raise ValueError(
+        raise InputError(
             f"{names[0]} needs the target's rows. A TargetSummary is matched by entropy balancing, "
             f"with a sandwich variance: leave {names[0]} at its default."
         )
@@ -77,7 +78,7 @@ def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
     if not settings.learners.pooled or len(fit.study.arms) == 1 or predictions is None:
         return
     if not np.ptp(predictions, axis=1).any():
-        raise ValueError(
+        raise InputError(
             "With arms='pooled', outcome_learner predicted the same under every arm. The arm "
             "is the last column, named 'treatment' in a frame: see that the learner keeps "
             "it, or use arms='separate'."
@@ -108,7 +109,7 @@ def check_cells(case: Case, settings: Settings) -> None:
                 f"{column.name}={column.levels[int(value)] if column.levels else f'{value:g}'}"
                 for column, value in zip(encoding.columns, cells[empty[0]], strict=True)
             )
-            raise ValueError(
+            raise InputError(
                 f"The 'saturated' library has {len(empty)} empty cell(s){case.where}: "
                 f"{study.describe_arm(arm)} has no observed outcome at {example}, so there is no "
                 "overlap there. Coarsen the covariates, or use a library such as 'auto'."

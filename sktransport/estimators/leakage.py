@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.scoring import NuisanceScorer
 from sktransport.estimators.settings import ROLES
@@ -29,7 +30,7 @@ def check_step(name: str, step: Any, X: Data) -> None:
         part for part in parts if not type(part).__module__.startswith(("sklearn.", "sktransport."))
     ]
     if learns or (foreign and _responds_to_outcome(step, X, foreign)):
-        raise ValueError(
+        raise InputError(
             f"The step {name!r} ({type(step).__name__}) learns from y outside the cross-fitting, "
             "which would make the interval too narrow. Move it inside the learner: "
             f"outcome_learner=make_pipeline({type(step).__name__}(...), learner)."
@@ -60,7 +61,7 @@ def check_search(search: Any, chain: Chain) -> None:
         tried = {joblib.hash(_settings(getattr(model, argument, None))) for model in candidates}
         if len(tried) > 1:
             target = "X_target" if hasattr(chain.estimator, "density_ratio_learner") else ""
-            raise ValueError(
+            raise InputError(
                 f"The search varied {argument}, which its scoring cannot see, so the choice was "
                 f"arbitrary. Search again with scoring=make_nuisance_scorer({target})."
             )

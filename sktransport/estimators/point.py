@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Floats
 from sktransport.estimators.reading import Case
 from sktransport.estimators.settings import Settings
@@ -56,7 +57,7 @@ def _bounds(case: Case, raw: Values, settings: Settings) -> Floats:
 def _refit_under_weights(case: Case, values: Values, fit: StudyFit, settings: Settings) -> Values:
     folds = fit.folds if isinstance(case.rows, slice) else fit.folds.take(case.rows)
     if untrained_arms(case.study, folds).any():
-        raise ValueError(f"There are too few rows{case.where} for the folds. Use cv=1.")
+        raise InputError(f"There are too few rows{case.where} for the folds. Use {arg('cv=1')}.")
     weights = values.weights.sum(axis=1) * values.study.share
     model = fit_weighted_outcome(case.study, folds, fit.seed, settings.learners, weights)
     predictions = model.predict(case.study.covariates, folds.label)

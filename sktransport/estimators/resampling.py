@@ -6,6 +6,7 @@ from itertools import cycle
 
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._parallel import Workers
 from sktransport._typing import Floats
 from sktransport.estimators.point import apply_rule, to_arms
@@ -51,7 +52,7 @@ def _refit(
         if enough and not untrained_arms(drawn, own_folds).any() and all(map(_estimable, cases)):
             break
     else:
-        raise ValueError(
+        raise InputError(
             "The bootstrap keeps drawing samples in which an arm or a subgroup is empty. Merge the "
             "small ones, or use a doubly robust estimator, which needs no bootstrap."
         )

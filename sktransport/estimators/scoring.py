@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.assessment import assess
 from sktransport.estimators.engine import FittedStudy
@@ -48,7 +49,7 @@ class NuisanceScorer:
             population = Population("target", target)
         scores = [fit for reading in read(fits, population, settings) for fit in assess(reading)]
         if not scores:
-            raise ValueError(
+            raise InputError(
                 f"{settings.estimator} has no model that can be scored without the target. "
                 "Use make_nuisance_scorer(X_target)."
             )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sklearn.utils import check_random_state
 
+from sktransport._messages import InputError, arg
 from sktransport._parallel import Workers
 from sktransport.nuisance.models import check_choice
 from sktransport.nuisance.study_models import Learners
@@ -68,7 +69,7 @@ def read_settings(estimator: str, rule: Rule, params: dict[str, Any]) -> Setting
     """Check parameters; those that an estimator lacks take values that do nothing."""
     for name, choices in _CHOICES.items():
         if params.setdefault(name, choices[0]) not in choices:
-            raise ValueError(f"{name} must be one of {list(choices)}; got {params[name]!r}.")
+            raise InputError(f"{name} must be one of {list(choices)}; got {params[name]!r}.")
     cv, max_weight, random_state = params["cv"], params.get("max_weight"), params["random_state"]
     if isinstance(cv, Real | str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         _check_count("cv", cv, 1, ", a splitter or a list of splits")
@@ -79,16 +80,16 @@ def read_settings(estimator: str, rule: Rule, params: dict[str, Any]) -> Setting
     _check_count("n_bootstrap", params["n_bootstrap"], 2)
     _check_count("n_imputations", params["n_imputations"], 2)
     if max_weight not in ("auto", None) and not _is_bound(max_weight):
-        raise ValueError(
-            f"max_weight must be 'auto', None or a number above 1; got {max_weight!r}. "
+        raise InputError(
+            f"{arg('max_weight')} must be 'auto', None or a number above 1; got {max_weight!r}. "
             "For a propensity floor of 0.025, pass 40."
         )
     inference = params["inference"]
     if rule not in _DOUBLY_ROBUST:
         if inference == "influence":
-            raise ValueError(
-                f"inference='influence' holds only for doubly robust rules, and would misstate "
-                f"the error of {estimator}. Use inference='bootstrap'."
+            raise InputError(
+                f"{arg('inference=' + repr(inference))} holds only for doubly robust rules, and "
+                f"would misstate the error of {estimator}. Leave it out."
             )
         inference = "bootstrap"
     seeded = isinstance(random_state, Integral)
@@ -122,7 +123,7 @@ def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
         if choice is not None or role not in optional:
             check_choice(f"{role}_learner", choice)
     if choices.get("propensity") is not None and params.get("treatment_probability") is not None:
-        raise ValueError(
+        raise InputError(
             "Give treatment_probability for a randomised study or propensity_learner for one "
             "that was not, but not both."
         )
@@ -144,6 +145,6 @@ def _is_bound(value: Any) -> bool:
 
 def _check_count(name: str, value: Any, least: int, alternatives: str = "") -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(
-            f"{name} must be a whole number from {least} up{alternatives}; got {value!r}."
+        raise InputError(
+            f"{arg(name)} must be a whole number from {least} up{alternatives}; got {value!r}."
         )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sktransport._messages import InputError
 from sktransport._typing import Data, Learner
 from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin
 from sktransport.estimators.docstrings import document_options
@@ -52,7 +53,7 @@ class TransportEstimator(CausalEstimator):
         """
         fitted = self._fitted_study()
         if nested not in (True, False):
-            raise ValueError(f"nested must be True or False; got {nested!r}.")
+            raise InputError(f"nested must be True or False; got {nested!r}.")
         if isinstance(X_target, TargetSummary):
             given = {
                 "sample_weight": sample_weight,

@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.base import CausalEstimator
 
@@ -32,7 +33,7 @@ def unwrap(model: Any, fitted: bool = True) -> Chain:
             if fitted:
                 check_is_fitted(model)
                 if not hasattr(model, "best_estimator_"):
-                    raise ValueError("The search kept no best estimator. Fit it with refit=True.")
+                    raise InputError("The search kept no best estimator. Fit it with refit=True.")
             model = model.best_estimator_ if fitted else model.estimator
         else:
             raise TypeError(
@@ -58,5 +59,5 @@ def select_inputs(step: Any, X: Data) -> Data:
     if absent := [name for name in names if name not in frame.columns]:
         if hasattr(step, "transformers_"):  # a ColumnTransformer knows what it can do without
             return X
-        raise ValueError(f"X_target lacks the column(s) {absent}. Add or rename them.")
+        raise InputError(f"X_target lacks the column(s) {absent}. Add or rename them.")
     return frame.select(list(names)).to_native()

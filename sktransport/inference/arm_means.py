@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._typing import Floats
 from sktransport.inference.estimate import Estimate
 from sktransport.inference.joint import Joint
@@ -87,7 +88,7 @@ class ArmMeans(Printable):
         """
         self._need_means()
         if arm is None and len(self.arms) > 1:
-            raise ValueError(f"Say which arm's mean: mean(arm), with arm in {list(self.arms)}.")
+            raise InputError(f"Say which arm's mean: mean(arm), with arm in {list(self.arms)}.")
         return self._linear(np.eye(len(self.arms))[arm_position(self.arms, arm)])
 
     def difference(self, arm: Any = None, reference: Any = None) -> Estimate:
@@ -135,7 +136,7 @@ class ArmMeans(Printable):
             On the log scale.
         """
         if not self.binary:
-            raise ValueError("An odds ratio needs a binary (0/1) outcome. Use difference or ratio.")
+            raise InputError("An odds ratio needs a binary (0/1) outcome. Use difference or ratio.")
         return self._on_log_scale(
             "odds ratio", arm, reference, lambda risk: (risk / (1 - risk), 1 / (risk * (1 - risk)))
         )
@@ -147,7 +148,7 @@ class ArmMeans(Printable):
     @property
     def _headline(self) -> Estimate:
         if len(self.arms) > 2:
-            raise ValueError(
+            raise InputError(
                 f"With {len(self.arms)} arms there is no single estimate. Use "
                 f"difference(arm, reference) or mean(arm), with arms in {list(self.arms)}."
             )
@@ -160,13 +161,13 @@ class ArmMeans(Printable):
 
     def _contrast(self, arm: Any, reference: Any) -> Floats:
         if len(self.arms) == 1:
-            raise ValueError("There was no treatment, so there are no arms to compare. Use mean().")
+            raise InputError("There was no treatment, so there are no arms to compare. Use mean().")
         if arm is None and len(self.arms) > 2:
-            raise ValueError(f"Say which arm to compare, one of {list(self.arms)}.")
+            raise InputError(f"Say which arm to compare, one of {list(self.arms)}.")
         second = 0 if reference is None else arm_position(self.arms, reference)
         first = 1 - second if arm is None else arm_position(self.arms, arm)
         if first == second:
-            raise ValueError(f"arm and reference are both {self.arms[first]!r}. Name two arms.")
+            raise InputError(f"arm and reference are both {self.arms[first]!r}. Name two arms.")
         identity = np.eye(len(self.arms))
         return np.asarray(identity[first] - identity[second])
 
@@ -189,7 +190,7 @@ class ArmMeans(Printable):
             defined = [(t > 0) & np.isfinite(t) for t in (terms, link(means)[0])]
         if not np.all(defined):
             allowed = "positive" if name == "ratio" else "strictly between 0 and 1"
-            raise ValueError(
+            raise InputError(
                 f"The {name} is undefined: the arm means {means.tolist()} must "
                 f"be {allowed}. Use difference."
             )
@@ -200,7 +201,7 @@ class ArmMeans(Printable):
 
     def _need_means(self) -> None:
         if self._effect_only:
-            raise ValueError(
+            raise InputError(
                 "With effect_learner only the difference is estimated. Leave effect_learner out "
                 "for arm means and ratios."
             )
@@ -227,7 +228,7 @@ class ArmMeans(Printable):
 def check_measure(measure: str) -> None:
     """Refuse a measure that is not a method of `ArmMeans`."""
     if measure not in _MEASURES:
-        raise ValueError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
+        raise InputError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
 
 
 def name_mean(arm: Any) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from sktransport._messages import InputError
 from sktransport.inference.arm_means import (
     RATIO_NOTE,
     ArmMeans,
@@ -59,10 +60,10 @@ def line_up(
     """Take one quantity from each named result, after the unadjusted one."""
     ours = [result for _, result in results if isinstance(result, Result)]
     if not ours:
-        raise ValueError("compare needs at least one result or fitted estimator.")
+        raise InputError("compare needs at least one result or fitted estimator.")
     arms = ours[0].arms
     if any(set(result.arms) != set(arms) for result in ours):
-        raise ValueError(f"The results have different arms: {[list(r.arms) for r in ours]}.")
+        raise InputError(f"The results have different arms: {[list(r.arms) for r in ours]}.")
     measure = measure or ("mean" if len(arms) == 1 else "difference")
     check_measure(measure)
     if measure == "mean":
@@ -87,7 +88,7 @@ def line_up(
             rows.append((f"{name}, unadjusted", pick(result.unadjusted)))
         rows.append((name, pick(result)))
     if len({value.scale for _, value in rows}) > 1:
-        raise ValueError(
+        raise InputError(
             f"Each Estimate must have scale={rows[0][1].scale!r} to be compared as a {measure}."
         )
     return Comparison(quantity, _number_duplicates(rows))

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from scipy.special import ndtri, stdtr, stdtrit
 
+from sktransport._messages import InputError
 from sktransport.inference.listing import format_interval, format_number, format_p
 
 
@@ -37,14 +38,14 @@ class Estimate:
 
     def __post_init__(self) -> None:
         if self.scale not in ("identity", "log"):
-            raise ValueError(f"scale must be 'identity' or 'log'; got {self.scale!r}.")
+            raise InputError(f"scale must be 'identity' or 'log'; got {self.scale!r}.")
         if not (math.isfinite(self.estimate) and 0 <= self.std_error < math.inf):
-            raise ValueError(
+            raise InputError(
                 "estimate must be finite, and std_error finite and not negative; "
                 f"got {self.estimate} and {self.std_error}."
             )
         if self.scale == "log" and self.estimate <= 0:
-            raise ValueError(
+            raise InputError(
                 f"With scale='log', estimate is the ratio itself and must be positive; got "
                 f"{self.estimate}. If that is a logarithm, exponentiate it."
             )
@@ -74,13 +75,13 @@ class Estimate:
         Estimate
         """
         if not low <= estimate <= high or (scale == "log" and low <= 0):
-            raise ValueError(
+            raise InputError(
                 f"({low}, {high}) is not an interval for {estimate} on the {scale} scale."
             )
         lower, centre, upper = (math.log(v) if scale == "log" else v for v in (low, estimate, high))
         width = upper - lower
         if abs(centre - (lower + upper) / 2) > width / 8:  # more than rounding explains
-            raise ValueError(
+            raise InputError(
                 f"{estimate} is not in the middle of ({low}, {high}) on the {scale} scale. A ratio "
                 "needs scale='log'; for any other uneven interval, give Estimate a standard error."
             )
@@ -124,7 +125,7 @@ class Estimate:
         Estimate
         """
         if not isinstance(other, Estimate) or other.scale != self.scale:
-            raise ValueError(f"versus needs an Estimate with scale={self.scale!r}; got {other!r}.")
+            raise InputError(f"versus needs an Estimate with scale={self.scale!r}; got {other!r}.")
         std_error = math.hypot(self.std_error, other.std_error)
         inverse = sum((e.std_error / std_error) ** 4 / e.df for e in (self, other) if e.std_error)
         df = 1 / inverse if inverse else math.inf
@@ -161,5 +162,5 @@ class Estimate:
 def quantile(level: float, df: float) -> float:
     """Give the multiplier of the standard error for a two-sided interval."""
     if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
+        raise InputError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
     return float(ndtri((1 + level) / 2) if math.isinf(df) else stdtrit(df, (1 + level) / 2))

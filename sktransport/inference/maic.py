@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._tilting import standardize, tilt
 from sktransport._typing import Bools, Floats
 from sktransport.inference.joint import Component, Joint
@@ -79,7 +80,7 @@ def _balance(features: Floats, share: Floats, moments: list[Moment]) -> tuple[Fl
         misses = balanced @ features
         if np.abs(misses * binding).max() > _TOLERANCE:
             names = name_largest(slopes / np.abs(slopes).max(), [m.column for m in moments])
-            raise ValueError(
+            raise InputError(
                 f"The study cannot reach the summary: no weights match all the figures for {names} "
                 "at once, for lack of overlap. Check the units, or match fewer figures."
             )
@@ -91,11 +92,11 @@ def _balance(features: Floats, share: Floats, moments: list[Moment]) -> tuple[Fl
 def _check_reach(moment: Moment, share: Floats) -> None:
     values = moment.values[share > 0]
     if np.isnan(values).any():
-        raise ValueError(
+        raise InputError(
             f"Column {moment.column!r} has gaps; a TargetSummary needs missing_covariates='impute'."
         )
     if moment.target < values.min() or (moment.target > values.max() and not moment.at_most):
-        raise ValueError(
+        raise InputError(
             f"The study cannot reach the summary, for lack of overlap in column {moment.column!r}: "
             f"{moment.label} should average {moment.target:g}, but runs from {values.min():g} to "
             f"{values.max():g} in the study. Check the units, or leave that figure out."

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from sktransport._messages import InputError, InputWarning, arg, warn_caller
 from sktransport._typing import Bools, Floats
-from sktransport._warnings import warn_caller
 from sktransport.inference.profile import Profile, standardized_difference
 from sktransport.inference.support import Support
 from sktransport.samples.sample import Study
@@ -20,12 +20,12 @@ _REFUSE_RECODED, _TIMES_THE_SPREAD = 0.25, 5
 # An arm is thin if weighting leaves it fewer effective rows than this, and under this share.
 _THIN_ROWS, _THIN_SHARE = 20, 0.2
 _REMEDY = (
-    "Check that units and preprocessing agree (for a Pipeline, call sktransport.estimate). "
+    f"Check that the units agree{arg(', and with a Pipeline call sktransport.estimate')}. "
     "Otherwise restrict the population, or leave out what only tells the groups apart."
 )
 
 
-class OverlapWarning(UserWarning):
+class OverlapWarning(InputWarning):
     """Part of the population has few or no counterparts in the study."""
 
 
@@ -40,7 +40,7 @@ def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
         recoded = two_valued or 0 < _TIMES_THE_SPREAD * np.nanstd(own) < np.nanstd(others)
         if not (hopeless[arm, feature] or recoded):
             continue
-        raise ValueError(
+        raise InputError(
             f"There is essentially no overlap{where}: column "
             f"{encoding.labels(every_level=True)[feature]!r} runs from {np.nanmin(own):.4g} to "
             f"{np.nanmax(own):.4g} in {support.describe(arm)}, but from {np.nanmin(others):.4g} to "
@@ -52,11 +52,11 @@ def refuse_weights(support: Support, beyond: Floats, where: str) -> None:
     """Refuse a population that the covariates together set apart."""
     if (separated := _exceeds(support, beyond, _REFUSE).any(axis=1)).any():
         arm = int(separated.argmax())
-        raise ValueError(
+        raise InputError(
             f"There is essentially no overlap{where}: the covariates, chiefly "
             f"{_most_shifted(support, arm)}, separate {support.describe(arm)} from the rows that "
-            f"it must stand for. {_REMEDY} With cv=1, a flexible learner can also do this by "
-            "memorising its rows."
+            f"it must stand for. {_REMEDY} With {arg('cv=1')}, a flexible learner can also do this "
+            "by memorising its rows."
         )
 
 
@@ -101,10 +101,11 @@ def warn(concerns: tuple[str, ...], where: str) -> None:
     """Warn of any concerns."""
     if concerns:
         warn_caller(
-            f"Poor overlap{where}: {'; '.join(concerns)}. The estimate rests on extrapolation and "
-            "its interval may be too narrow. Consider restricting the population; see "
-            "result.diagnostics.",
-            OverlapWarning,
+            OverlapWarning(
+                f"Poor overlap{where}: {'; '.join(concerns)}. The estimate rests on extrapolation "
+                "and its interval may be too narrow. Consider restricting the population; see "
+                f"{arg('result.diagnostics')}."
+            )
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq
 
+from sktransport._messages import InputError
 from sktransport._typing import Floats
 from sktransport.inference.estimate import Estimate, quantile
 from sktransport.inference.listing import Block, Listing, Printable, format_interval, format_number
@@ -66,7 +67,7 @@ class Sensitivity(Printable):
 
     def __post_init__(self) -> None:
         if not (0 <= self.c_y <= 1 and 0 <= self.c_d < 1 and 0 < abs(self.rho) <= 1):
-            raise ValueError(
+            raise InputError(
                 "c_y must be in [0, 1], c_d in [0, 1), and rho between -1 and 1 but not zero; "
                 f"got {self.c_y}, {self.c_d} and {self.rho}."
             )
@@ -207,7 +208,7 @@ def benchmark_strengths(
         keys = benchmark if isinstance(benchmark, list | tuple) else [benchmark]
         names = [models.study.covariates.encoding.name_of(key) for key in keys]
         if unknown := [name for name in names if name not in models.covariates]:
-            raise ValueError(
+            raise InputError(
                 f"benchmark {unknown[0]!r} is not one of the covariates adjusted for, "
                 f"{list(dict.fromkeys(models.covariates))}."
             )

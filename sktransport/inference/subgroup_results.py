@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from sktransport._messages import InputError
 from sktransport._typing import Floats
 from sktransport.inference.arm_means import cells, table_with_note
 from sktransport.inference.description import Description
@@ -85,7 +86,7 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
     def heterogeneity(self) -> WaldTest:
         """Test that every subgroup has the same mean (one arm) or the same differences."""
         if len(self) < 2:
-            raise ValueError(f"{self.by} has only one level, so there is nothing to compare.")
+            raise InputError(f"{self.by} has only one level, so there is nothing to compare.")
         arms = len(self._description.arms)
         matrix = np.kron(_against_first(len(self)), _against_first(arms) if arms > 1 else np.eye(1))
         differences = self._joint.mapped(matrix.astype(float))

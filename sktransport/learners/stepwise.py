@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._typing import Bools, Floats
 from sktransport.learners._base import BaseClassifier, BaseRegressor, Batch
 from sktransport.learners._linear import LinearLearner, MainTerms
@@ -26,9 +27,9 @@ class _Stepwise(LinearLearner):
 
     def _learn_basis(self, X: Floats, weight: Floats) -> MainTerms:
         if self.criterion not in ("aic", "bic"):
-            raise ValueError(f"criterion is {self.criterion!r}; give 'aic' or 'bic'.")
+            raise InputError(f"criterion is {self.criterion!r}; give 'aic' or 'bic'.")
         if X.shape[1] > MAX_COLUMNS:
-            raise ValueError(
+            raise InputError(
                 f"X has {X.shape[1]:,} columns and the limit for stepwise selection is "
                 f"{MAX_COLUMNS}. Leave out some covariates or choose another learner."
             )

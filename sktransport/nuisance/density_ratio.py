@@ -10,6 +10,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sktransport._messages import InputError
 from sktransport._tilting import standardize, tilt
 from sktransport._typing import Data, Floats
 from sktransport.learners._classifier import LikeliestClassMixin
@@ -82,12 +83,12 @@ class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
         check_consistent_length(matrix, y)
         check_classification_targets(y)
         if (kind := type_of_target(y)) != "binary":
-            raise ValueError(f"Only binary classification is supported, but y is {kind}.")
+            raise InputError(f"Only binary classification is supported, but y is {kind}.")
         weights = read_weights(sample_weight, len(y))
         weights = np.ones(len(y)) if weights is None else weights
         self.classes_ = np.unique(y[weights > 0])
         if len(self.classes_) < 2:
-            raise ValueError("y has only one class; it must mark rows of both study and target.")
+            raise InputError("y has only one class; it must mark rows of both study and target.")
         study, target = ((y == label) & (weights > 0) for label in self.classes_)
         totals = weights[study].sum(), weights[target].sum()
         self.prior_odds_ = totals[1] / totals[0]
@@ -111,7 +112,7 @@ class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
         check_is_fitted(self, "prior_odds_")
         ratio = np.asarray(self.density_ratio(self._matrix(X, reset=False)), dtype=float)
         if (ratio < 0).any():
-            raise ValueError(f"{type(self).__name__}.density_ratio gave a negative value.")
+            raise InputError(f"{type(self).__name__}.density_ratio gave a negative value.")
         odds = self.prior_odds_ * ratio
         return np.column_stack([1 / (1 + odds), odds / (1 + odds)])
 
@@ -171,7 +172,7 @@ class EntropyBalancing(BaseDensityRatio):
         self
         """
         if self.degree not in (1, 2) or not self.penalty > 0:
-            raise ValueError(f"degree must be 1 or 2 and penalty positive; got {self!r}.")
+            raise InputError(f"degree must be 1 or 2 and penalty positive; got {self!r}.")
         self._centre = study_weight @ study
         self._goal = target_weight @ self._features(target)
         features, self._scale = standardize(self._features(study), study_weight, self._goal)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Ints
 from sktransport.samples.columns import by_first_appearance
 from sktransport.samples.population import Population
@@ -40,9 +41,9 @@ def split_study(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
     )
     if (untrained := untrained_arms(study, folds)).any():
         arm = int(untrained.argmax())
-        raise ValueError(
-            f"One of the training sets that cv gives has no observed outcome of "
-            f"{study.describe_arm(arm)}. Use cv=1, or splits that spread each arm over the folds."
+        raise InputError(
+            f"One of the training sets that {arg('cv')} gives has no observed outcome of "
+            f"{study.describe_arm(arm)}. Use {arg('cv=1')}, or merge small arms."
         )
     return folds
 
@@ -61,7 +62,7 @@ def split_target(
     assert target is not None
     if target.groups is None:
         if len(target) < len(folds):
-            raise ValueError(
+            raise InputError(
                 f"X_target has {len(target)} rows, too few for {len(folds)} folds. Lower cv."
             )
         return _deal(target.survey > 0, len(folds), rng)
@@ -87,9 +88,9 @@ def _deal(strata: Ints | Bools, count: int, rng: np.random.Generator) -> Ints:
 
 def _deal_study(study: Study, count: int, rng: np.random.Generator) -> Folds:
     if count > len(study):
-        raise ValueError(
-            f"The study has n_samples={len(study)} rows, too few for cv={count} folds. "
-            "Lower cv; cv=1 is no sample splitting."
+        raise InputError(
+            f"The study has {arg('n_samples=')}{len(study)} rows, too few for "
+            f"{arg(f'cv={count}')}. Use fewer folds; {arg('cv=1')} is no sample splitting."
         )
     # Never by the outcome's value, which would let it reach its own prediction.
     strata = np.where(study.observed & (study.survey > 0), study.arm, len(study.arms))
@@ -119,11 +120,11 @@ def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
         try:
             training[fold, train], held_out[fold, test] = True, True
         except IndexError:
-            raise ValueError(
+            raise InputError(
                 f"cv has splits that do not index the {len(study)} rows of X."
             ) from None
     if (held_out.sum(axis=0) != 1).any():
-        raise ValueError(
+        raise InputError(
             "The test sets of cv must hold every row exactly once, as those of KFold do. "
             "To repeat the cross-fitting, use n_repeats."
         )
@@ -132,7 +133,7 @@ def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
         np.isin(units[test], units[train]).any()
         for train, test in zip(training, held_out, strict=True)
     ):
-        raise ValueError(
+        raise InputError(
             "cv puts a row, or rows of one cluster, in both the training and the test set. "
             "Give a number of folds, or with clusters a splitter such as GroupKFold."
         )

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 
+from sktransport._messages import InputError
 from sktransport._typing import Data, Floats, Ints, Learner
 from sktransport.learners.fitting import predict_probabilities
 from sktransport.learners.libraries import make_library
@@ -36,7 +37,7 @@ class Model:
             return cls(argument, learner, True, n_classes, arms)
         check_choice(argument, choice)
         if is_classifier(choice) and not n_classes:
-            raise ValueError(
+            raise InputError(
                 f"{argument} is a classifier, {type(choice).__name__}, but its response is not "
                 "0/1. Use a regressor, or code a binary outcome as 0 and 1."
             )
@@ -58,7 +59,7 @@ class Model:
         else:
             predicted = np.asarray(fitted.predict(design), dtype=float).reshape(len(design), 1)
         if not np.isfinite(predicted).all():
-            raise ValueError(
+            raise InputError(
                 f"{self.argument} ({type(self.learner).__name__}) predicted NaN or infinity. "
                 "Check its settings and the scale of the covariates."
             )
@@ -67,7 +68,7 @@ class Model:
     def _feature_name(self, table: Table, label: Any) -> str:
         name = "treatment" if len(self.arms) == 2 else f"treatment={label}"
         if name in table.encoding.names:
-            raise ValueError(
+            raise InputError(
                 f"{self.argument} gets the arm as a column named {name!r}, but X already has one. "
                 "Rename that covariate."
             )
@@ -86,7 +87,7 @@ def check_choice(argument: str, choice: Any) -> None:
         )
     needed = is_classifier(choice) or argument not in ("outcome_learner", "effect_learner")
     if needed and not hasattr(choice, "predict_proba"):
-        raise ValueError(
+        raise InputError(
             f"{argument} ({type(choice).__name__}) has no predict_proba to give probabilities. "
             "Use a classifier that has, or wrap this one in CalibratedClassifierCV."
         )

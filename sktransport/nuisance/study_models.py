@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
 from sktransport.nuisance.borrowing import make_borrowing_library
@@ -170,13 +171,14 @@ def _allocation(study: Study, learners: Learners) -> Floats:
     elif isinstance(given, Mapping) and set(given) == set(study.arms):
         shares = np.array([given[arm] for arm in study.arms], dtype=float)
     else:
-        raise ValueError(
-            "treatment_probability must be the non-control arm's share of a two-arm trial, or a "
-            f"mapping with a share for each arm; got {given!r} for the arms {list(study.arms)}."
+        raise InputError(
+            f"{arg('treatment_probability')} must be the non-control arm's share of a two-arm "
+            f"trial, or a mapping with a share for each arm; got {given!r} for the arms "
+            f"{list(study.arms)}."
         )
     if not (shares > 0).all() or abs(shares.sum() - 1) > 0.015:
-        raise ValueError(
-            f"treatment_probability must give each arm a share between 0 and 1, and the shares "
-            f"must add to 1; got {given!r}."
+        raise InputError(
+            f"{arg('treatment_probability')} must give each arm a share between 0 and 1, and the "
+            f"shares must add to 1; got {given!r}."
         )
     return np.asarray(shares / shares.sum())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
 from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
@@ -53,7 +54,7 @@ def fit_density_ratios(
             [np.bincount(job.response[rows], job.sample.survey[rows], 2) for rows in job.training]
         )
         if not totals.all():
-            raise ValueError("X_target has too few clusters for the folds. Use cv=1.")
+            raise InputError(f"{arg('X_target')} has too few clusters. Use {arg('cv=1')}.")
         ratios.append(
             DensityRatio(CrossFit(job.model, (fitted,), True), totals[:, 0] / totals[:, 1])
         )

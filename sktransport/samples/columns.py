@@ -8,6 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._typing import Data, Floats, Ints
 
 
@@ -41,7 +42,7 @@ def read_column(column: Data, name: str) -> Floats | Labels:
         if array.dtype.kind in "mM":
             raise date_error(name)
         if array.dtype.kind == "c":
-            raise ValueError(f"Complex data not supported, and {name} is complex.")
+            raise InputError(f"Complex data not supported, and {name} is complex.")
         return array.astype(float) if array.dtype.kind in "biuf" else _read_objects(array.tolist())
     if series.dtype.is_temporal():
         raise date_error(name)
@@ -78,9 +79,9 @@ def by_first_appearance(codes: Ints) -> Ints:
     return np.argsort(np.argsort(first))[inverse]
 
 
-def date_error(name: str) -> ValueError:
+def date_error(name: str) -> InputError:
     """Make the error for a column of dates."""
-    return ValueError(
+    return InputError(
         f"{name} holds dates or times. Leave it out, or turn it into a number, "
         "such as an age or the days since enrolment."
     )

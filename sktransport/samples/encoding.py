@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Data, Floats
 from sktransport.samples.columns import Labels, as_array, as_labels, read_column
 from sktransport.samples.text import check_categories, check_not_numbers
@@ -73,7 +74,7 @@ class ColumnEncoding:
                 columns.append(column)
         encoding = cls(tuple(columns), library)
         if (width := len(encoding.sources())) > MAX_FEATURES:
-            raise ValueError(
+            raise InputError(
                 f"The covariates expand to {width} columns and the limit is {MAX_FEATURES}. "
                 "Leave out some covariates or merge categories."
             )
@@ -88,7 +89,7 @@ class ColumnEncoding:
             return np.asarray(_native(data), dtype=float)
         values = np.empty(data.shape)
         for j, column in enumerate(self.columns):
-            name = f"Column {column.name!r} of {argument}"
+            name = f"Column {column.name!r} of {arg(argument)}"
             values[:, j] = _encode(
                 column, read_column(_native(data[:, j]), name), name, refuse_new_levels
             )
@@ -160,16 +161,16 @@ class ColumnEncoding:
     def _select(self, data: Any, argument: str) -> Any:
         if self.library is None or not isinstance(data, nw.DataFrame):
             if data.shape[1] != len(self.columns):
-                raise ValueError(
-                    f"{argument} has {data.shape[1]} columns, but {len(self.columns)} were fitted. "
-                    "Pass the same covariates in the same order, or use frames throughout."
+                raise InputError(
+                    f"{arg(argument)} has {data.shape[1]} columns, but {len(self.columns)} were "
+                    "fitted. Pass the same covariates in the same order, or use frames throughout."
                 )
             return data
         if absent := [name for name in self.names if name not in data.columns]:
-            raise ValueError(
-                f"{argument} lacks the column(s) {absent}"
+            raise InputError(
+                f"{arg(argument)} lacks the column(s) {absent}"
                 f"{_spelling_hint(absent[0], data.columns)}. "
-                "Add or rename them, or fit again without them."
+                "Add or rename them, or leave them out of the covariates."
             )
         if data.columns == self.names:
             return data
@@ -185,7 +186,7 @@ def _as_frame_or_array(X: Data, argument: str) -> Any:
         ):
             raise TypeError(f"{argument} must be a pandas or polars DataFrame, an array or a list.")
         if 0 in frame.shape:
-            raise ValueError(f"{argument} is empty: its shape is {frame.shape}.")
+            raise InputError(f"{arg(argument)} is empty: its shape is {frame.shape}.")
         return frame
     array = X if issparse(X) else as_array(X)
     return check_array(array, dtype=None, ensure_all_finite=False, input_name=argument)
@@ -231,7 +232,7 @@ def _encode(
         if read.numeric:
             return read.lookup(read.levels)
         check_not_numbers(read, name)
-        raise ValueError(
+        raise InputError(
             f"{name} holds text, such as {read.levels[-1]!r}, but held numbers when fitted. "
             "Code it the same way in both."
         )
@@ -240,7 +241,7 @@ def _encode(
     unknown = labels.lookup([level not in codes for level in labels.levels]) == 1
     new = [labels.levels[code] for code in labels.codes[unknown & refuse_new_levels][:1]]
     if new:
-        raise ValueError(
+        raise InputError(
             f"{name} has the category {new[0]!r}, which the study lacks"
             f"{_spelling_hint(new[0], column.levels)}. The study has {list(column.levels[:10])}. "
             "Recode it, or restrict the target to the study's categories."

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Floats, Ints
 from sktransport.samples.sample import Sample, Study
 
@@ -33,13 +34,14 @@ class Population:
     def within(cls, study: Study, estimand: Any) -> Self:
         """Choose the study itself, its treated rows or its control rows."""
         if estimand not in ("ATE", "ATT", "ATC"):
-            raise ValueError(f"estimand must be 'ATE', 'ATT' or 'ATC'; got {estimand!r}.")
+            raise InputError(f"estimand must be 'ATE', 'ATT' or 'ATC'; got {estimand!r}.")
         if estimand != "ATE" and len(study.arms) == 1:
-            raise ValueError(f"The {estimand} needs a treatment, and fit was given none.")
+            raise InputError(f"The {estimand} needs a treatment, and fit was given none.")
         if estimand == "ATT" and len(study.arms) > 2:
-            raise ValueError(
-                f"With {len(study.arms)} arms, 'the treated' is ambiguous. Fit with control= the "
-                "arm whose rows you want to average over, and use estimand='ATC'."
+            raise InputError(
+                f"With {len(study.arms)} arms, 'the treated' is ambiguous. Give as "
+                f"{arg('control=')} the arm whose rows you want to average over, and use "
+                f"{arg('estimand=' + repr('ATC'))}."
             )
         return cls(estimand)
 
@@ -47,9 +49,9 @@ class Population:
     def nested(cls, study: Study, target: Sample) -> Self:
         """Join a trial and its non-participants, whose cluster labels mean the same clusters."""
         if (study.clusters is None) != (target.clusters is None):
-            raise ValueError(
-                "With nested=True the study and the target are one sample: "
-                "pass clusters to both fit and estimate, or to neither."
+            raise InputError(
+                f"With {arg('nested=True')} the study and the target are one sample: "
+                f"give {arg('clusters')} for both, or for neither."
             )
         if target.clusters is None:
             return cls("nested", target)
@@ -113,7 +115,7 @@ class Population:
                 and self.target
                 and self.target.take(target_rows).count_units() < 2
             ):
-                raise ValueError(
+                raise InputError(
                     f"Subgroup {level!r} has fewer than 2 rows (or clusters) with a positive "
-                    "weight in X_target. Merge it with another level."
+                    f"weight in {arg('X_target')}. Merge it with another level."
                 )

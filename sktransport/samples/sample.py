@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.columns import by_first_appearance
 from sktransport.samples.table import Table
@@ -141,10 +142,10 @@ class Study(Sample):
         for arm, units in enumerate(self.arm_units):
             if units < 2:
                 unit = "row" if self.clusters is None else "cluster"
-                raise ValueError(
+                raise InputError(
                     f"Too few outcomes{where}: {self.describe_arm(arm)} has {units} {unit}(s) with "
-                    f"an observed outcome and a positive weight (n_samples={len(self)}), and needs "
-                    "at least 2. Merge or remove it."
+                    f"an observed outcome and a positive weight ({arg('n_samples=')}{len(self)}), "
+                    "and needs at least 2. Merge or remove it."
                 )
 
 
@@ -187,8 +188,8 @@ def read_target(
     if refuse_new_levels and sample_weight is not None and not known.encoding.all_numeric:
         known.like(X_target, "X_target", target.survey > 0)  # rows of no weight are no concern
     if target.count_units() < 2:
-        raise ValueError(
-            "X_target needs at least 2 rows (or clusters) with a positive weight, "
+        raise InputError(
+            f"{arg('X_target')} needs at least 2 rows (or clusters) with a positive weight, "
             "since its sampling error is part of the interval."
         )
     return target
@@ -199,9 +200,9 @@ def _sample_fields(
 ) -> tuple[Table, Floats | None, Ints | None, tuple[Any, ...], None]:
     for j, missing in covariates.gaps.items():
         if missing == len(covariates):
-            raise ValueError(
-                f"Column {covariates.encoding.names[j]!r} of {argument} is wholly empty (missing "
-                "in every row). Supply its values, or fit again without it."
+            raise InputError(
+                f"Column {covariates.encoding.names[j]!r} of {arg(argument)} is wholly empty "
+                "(missing in every row). Supply its values, or leave it out."
             )
     weights = read_weights(sample_weight, len(covariates))
     if clusters is None:
@@ -227,11 +228,11 @@ def _check_no_copies(study: Study) -> None:
         if not (copies.any() or outcomes.any()):
             return
     if copies.any():
-        raise ValueError(
-            f"Column {names[copies.argmax()]!r} of X is a copy of the treatment, so the arms have "
-            "no overlap. Leave it out of the covariates."
+        raise InputError(
+            f"Column {names[copies.argmax()]!r} of {arg('X')} is a copy of the treatment, so the "
+            "arms have no overlap. Leave it out of the covariates."
         )
-    raise ValueError(
-        f"Column {names[outcomes.argmax()]!r} of X is a copy of the outcome y. "
+    raise InputError(
+        f"Column {names[outcomes.argmax()]!r} of {arg('X')} is a copy of the outcome. "
         "Leave it out of the covariates."
     )

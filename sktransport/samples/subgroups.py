@@ -7,6 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints
 from sktransport.samples.columns import Labels, as_labels
 from sktransport.samples.population import Population, Subgroups
@@ -31,7 +32,7 @@ def with_subgroups(population: Population, by: Any, study: Study, X_target: Data
     frame = nw.from_native(X_target, pass_through=True)
     by = study.covariates.encoding.name_of(by)
     if isinstance(by, list | tuple) and 0 < len(by) <= len(names) and all(v in names for v in by):
-        raise ValueError(
+        raise InputError(
             f"by takes one covariate, not the list {by}. To cross several, pass a function that "
             "gives each row one label."
         )
@@ -44,7 +45,7 @@ def with_subgroups(population: Population, by: Any, study: Study, X_target: Data
     else:
         if np.isscalar(by):
             if not isinstance(frame, nw.DataFrame) or by not in frame.columns:
-                raise ValueError(
+                raise InputError(
                     f"by={by!r} is not a covariate; they are {names}. "
                     "Name one of them, or pass an array of labels."
                 )
@@ -85,7 +86,7 @@ def _call(function: Any, tables: list[Table]) -> list[Labels]:
     if len(tables) > 1:
         study, target = (table.values[:_MAX_TRAINING_ROWS] for table in tables)
         if spelt(label(np.vstack([study, target]))) != spelt(label(study)) + spelt(label(target)):
-            raise ValueError(
+            raise InputError(
                 "The function given as by depends on the other rows, as a median or a quantile "
                 "does, so it would cut study and target at different places. Use a fixed cut."
             )
@@ -103,19 +104,19 @@ def _call(function: Any, tables: list[Table]) -> list[Labels]:
     return [label(table.values) for table in tables]
 
 
-def _gap_error(table: Table, position: int) -> ValueError:
-    return ValueError(
-        f"by uses {table.encoding.names[position]!r}, which has {table.gaps[position]} missing "
-        "value(s), so those rows belong to no subgroup. Fill them in, or give them their own "
-        "category."
+def _gap_error(table: Table, position: int) -> InputError:
+    return InputError(
+        f"{arg('by')} uses {table.encoding.names[position]!r}, which has {table.gaps[position]} "
+        "missing value(s), so those rows belong to no subgroup. Fill them in, or give them their "
+        "own category."
     )
 
 
 def _check_count(levels: tuple[Any, ...], name: str) -> None:
     if len(levels) > MAX_SUBGROUPS:
-        raise ValueError(
-            f"by ({name}) has {len(levels)} levels and the limit is {MAX_SUBGROUPS}. "
-            "Cut it into bands, for example by=lambda X: X['age'] >= 65."
+        raise InputError(
+            f"{arg('by')} ({name}) has {len(levels)} levels and the limit is {MAX_SUBGROUPS}. "
+            "Cut it into bands."
         )
 
 
@@ -157,7 +158,7 @@ def _carry_over(labels: Labels, labelled: Table, study: Table) -> Labels:
                 guesses: Ints = cross_val_predict(rule, X, y, cv=KFold(min(10, len(y))))
                 mistakes.append(int((guesses != y).sum()))
         if min(mistakes) > allowed:
-            raise ValueError(
+            raise InputError(
                 "The labels in by are not determined by the covariates, so the models cannot tell "
                 "the subgroups apart. Add the variable to X and name it in by, or pass a function "
                 "of the covariates."

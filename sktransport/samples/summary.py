@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._typing import Floats
 from sktransport.samples.table import Table
 
@@ -60,11 +61,11 @@ class TargetSummary:
 
     def __post_init__(self) -> None:
         if not isinstance(self.n, Real) or not self.n >= 2:
-            raise ValueError(f"n must be the table's number of people, at least 2; got {self.n!r}.")
+            raise InputError(f"n must be the table's number of people, at least 2; got {self.n!r}.")
         parts = {part: getattr(self, part) for part in ("means", "sds", "proportions", "medians")}
         figures = {part: {} if given is None else dict(given) for part, given in parts.items()}
         if not any(figures.values()):
-            raise ValueError(
+            raise InputError(
                 "The TargetSummary has no figures. Give means, proportions or medians."
             )
         for part, given in figures.items():
@@ -73,7 +74,7 @@ class TargetSummary:
                 levels = part == "proportions" and isinstance(figure, Mapping)
                 _check_figures(part, name, list(figure.values()) if levels else [figure])
         if lone := [name for name in figures["sds"] if name not in figures["means"]]:
-            raise ValueError(f"sds has {lone[0]!r}, which needs its mean in means too.")
+            raise InputError(f"sds has {lone[0]!r}, which needs its mean in means too.")
 
     def moments(self, table: Table) -> list[Moment]:
         """Express each figure as the mean of a function of the study's rows."""
@@ -99,13 +100,13 @@ class TargetSummary:
 
 def _check_figures(part: str, name: Any, figures: list[Any]) -> None:
     if not all(isinstance(figure, Real) and np.isfinite(float(figure)) for figure in figures):
-        raise ValueError(f"{part}[{name!r}] must be a finite number; got {figures}.")
+        raise InputError(f"{part}[{name!r}] must be a finite number; got {figures}.")
     if part == "sds" and figures[0] <= 0:
-        raise ValueError(f"sds[{name!r}] must be positive; got {figures[0]}.")
+        raise InputError(f"sds[{name!r}] must be positive; got {figures[0]}.")
     if part == "proportions" and (
         min(figures) < 0 or max(figures) > 1 or sum(figures) > 1 + _ROUNDING
     ):
-        raise ValueError(
+        raise InputError(
             f"proportions[{name!r}] must be shares between 0 and 1 that add to at most 1, "
             f"not percentages or counts; got {figures}."
         )
@@ -114,7 +115,7 @@ def _check_figures(part: str, name: Any, figures: list[Any]) -> None:
 def _position(table: Table, key: Any) -> int:
     names, name = table.encoding.names, table.encoding.name_of(key)
     if name not in names:
-        raise ValueError(
+        raise InputError(
             f"The TargetSummary has {key!r}, which is not a covariate; they are {names}."
         )
     return names.index(name)
@@ -123,7 +124,7 @@ def _position(table: Table, key: Any) -> int:
 def _numeric_column(table: Table, key: Any) -> tuple[Any, Floats]:
     column = table.encoding.columns[position := _position(table, key)]
     if column.levels is not None:
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} is categorical: give it as "
             f"proportions={{{key!r}: {{{column.levels[0]!r}: ...}}}}."
         )
@@ -135,21 +136,21 @@ def _proportions(table: Table, key: Any, shares: float | Mapping[Any, float]) ->
     x = table.values[:, position]
     if not isinstance(shares, Mapping):
         if not np.isin(_numeric_column(table, key)[1], (0, 1)).all():
-            raise ValueError(
+            raise InputError(
                 f"Column {column.name!r} is not 0/1, so its proportions need a mapping by level."
             )
         yield Moment(column.name, str(column.name), x, shares)
         return
     levels = column.levels or tuple(np.unique(x).tolist())
     if new := [level for level, share in shares.items() if level not in levels and share > 0]:
-        raise ValueError(
+        raise InputError(
             f"The study cannot reach the summary: column {column.name!r} has no {new[0]!r}, "
             f"only {list(levels[:10])}."
         )
     total = sum(shares.values())
     complete = total > 1 or all(level in shares for level in levels)
     if complete and total < 1 - _ROUNDING:
-        raise ValueError(f"proportions[{key!r}] lists every level but adds to {total:g}, not 1.")
+        raise InputError(f"proportions[{key!r}] lists every level but adds to {total:g}, not 1.")
     for code, level in enumerate(levels):
         if level in shares:
             indicator = x == (code if column.levels else level)

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.encoding import ColumnEncoding
 
@@ -35,8 +36,8 @@ class Table:
         """Refuse infinities."""
         for j in self._not_finite:
             if np.isinf(self.values[:, j]).any():
-                raise ValueError(
-                    f"Column {self.encoding.names[j]!r} of {argument} contains infinity. "
+                raise InputError(
+                    f"Column {self.encoding.names[j]!r} of {arg(argument)} contains infinity. "
                     "Correct those values or mark them as missing."
                 )
         return self

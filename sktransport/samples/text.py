@@ -4,6 +4,7 @@ import datetime
 import re
 from typing import Any
 
+from sktransport._messages import InputError, arg
 from sktransport.samples.columns import Labels, date_error
 
 MAX_LEVELS = 1000
@@ -27,14 +28,15 @@ def check_categories(labels: Labels, name: str) -> None:
     check_not_numbers(labels, name)
     n_levels, n_rows = len(labels.levels), int((labels.codes >= 0).sum())
     if n_levels == n_rows > 5 or (not labels.declared and n_levels > max(_MAX_CODES, n_rows / 2)):
-        raise ValueError(
+        raise InputError(
             f"{name} has {n_levels} different values in {n_rows} rows, so it looks like an "
-            "identifier. Leave it out of the covariates; if it marks clusters, pass it as clusters."
+            "identifier. Leave it out of the covariates; if it marks clusters, "
+            f"pass it as {arg('clusters')}."
         )
     if n_levels > MAX_LEVELS:
-        raise ValueError(
+        raise InputError(
             f"{name} has {n_levels} categories and the limit is {MAX_LEVELS}. Merge categories, "
-            "or pass it as clusters."
+            f"or pass it as {arg('clusters')}."
         )
 
 
@@ -49,21 +51,21 @@ def check_not_numbers(labels: Labels, name: str) -> None:
         return
     mostly_numbers = len(numbers) > max(_MAX_CODES / 2, 3 * len(strays))
     if strays and (mostly_numbers or all(map(_GAP.fullmatch, strays))):
-        raise ValueError(
+        raise InputError(
             f"{name} holds numbers stored as text, because of {strays[0]!r}. Mark such entries "
             f"as missing when reading the file (na_values={strays[:3]!r}), or correct them."
         )
     if strays or labels.declared:
         return
     if commas := [text for text in numbers if "," in text]:
-        raise ValueError(
+        raise InputError(
             f"{name} holds numbers stored as text, such as {commas[0]!r}. Read the file with "
             "decimal=',' for a decimal comma, or thousands=',' for a thousands separator."
         )
     if len(numbers) > _MAX_CODES or not all(text.isdigit() for text in numbers):
-        raise ValueError(
+        raise InputError(
             f"{name} holds numbers stored as text, such as {numbers[-1]!r}. Convert it to numbers, "
-            "or to a categorical type if they are codes."
+            f"or, if they are codes, give it {arg('a categorical type')}."
         )
 
 

@@ -6,6 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.utils import column_or_1d
 
+from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints
 from sktransport.samples.columns import Labels, as_array, as_labels, read_column
 from sktransport.samples.text import check_not_numbers
@@ -23,7 +24,7 @@ def check_indexes(**inputs: Data) -> None:
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
         if len(index) == len(first) and not index.equals(first):
-            raise ValueError(
+            raise InputError(
                 f"The pandas indexes of {first_name} and {name} disagree, so their rows may not be "
                 f"the same people. Align them ({name}.loc[{first_name}.index]), or pass "
                 f"{name}.to_numpy() if the order is already right."
@@ -33,25 +34,25 @@ def check_indexes(**inputs: Data) -> None:
 def read_vector(data: Data, name: str, n_rows: int) -> Floats | Labels:
     """Read one value for each of ``n_rows`` rows."""
     if isinstance(data, str):
-        raise ValueError(f"{name} takes the values themselves, such as data[{data!r}], not a name.")
+        raise InputError(f"{name} takes the values themselves, such as data[{data!r}], not a name.")
     if not hasattr(data, "ndim") and not nw.dependencies.is_into_series(data):
         data = as_array(data)
     if len(data.shape) != 1:
         if len(data.shape) != 2 or data.shape[1] != 1:
-            raise ValueError(f"{name} should be a 1d array, but its shape is {data.shape}.")
+            raise InputError(f"{name} should be a 1d array, but its shape is {data.shape}.")
         data = column_or_1d(as_array(data), warn=name == "y")
     if len(data) != n_rows:
-        raise ValueError(
-            f"{name} has {len(data)} values, but the covariates have {n_rows} rows: "
+        raise InputError(
+            f"{arg(name)} has {len(data)} values, but the covariates have {n_rows} rows: "
             "their lengths are inconsistent."
         )
-    return read_column(data, name)
+    return read_column(data, arg(name))
 
 
 def read_outcome(y: Data, n_rows: int) -> Floats:
     """Read the outcome, with NaN where it was not observed."""
     if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None.")
+        raise InputError("fit requires y to be passed, but the target y is None.")
     outcome = _numbers(
         y,
         "y",
@@ -59,7 +60,7 @@ def read_outcome(y: Data, n_rows: int) -> Floats:
         "Code the outcome as a number, or as 0/1 with y == {level!r} (keeping gaps).",
     )
     if np.isnan(outcome).all():
-        raise ValueError("Every value of y is missing (NaN), so there is no outcome to analyse.")
+        raise InputError(f"Every value of {arg('y')} is missing (NaN), so there is no outcome.")
     return outcome
 
 
@@ -70,12 +71,12 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats | None:
     weights = _numbers(sample_weight, "sample_weight", n_rows, "Convert it to numbers.")
     for wrong, what in ((np.isnan(weights), "missing"), (weights < 0, "negative")):
         if wrong.any():
-            raise ValueError(
-                f"sample_weight has {wrong.sum()} {what} value(s), the first at row "
+            raise InputError(
+                f"{arg('sample_weight')} has {wrong.sum()} {what} value(s), the first at row "
                 f"{wrong.argmax()}. Every row needs a weight of zero or more."
             )
     if not weights.any():
-        raise ValueError("sample_weight is all zero. At least some rows need a positive weight.")
+        raise InputError(f"{arg('sample_weight')} is all zero. Some rows need a positive weight.")
     return weights
 
 
@@ -83,9 +84,9 @@ def read_labels(data: Data, name: str, n_rows: int) -> Labels:
     """Read labels that every row must have."""
     column = read_vector(data, name, n_rows)
     if (missing := column.codes < 0 if isinstance(column, Labels) else np.isnan(column)).any():
-        raise ValueError(
-            f"{name} has {missing.sum()} missing value(s), the first at row {missing.argmax()}. "
-            "Fill them in, or remove those rows yourself."
+        raise InputError(
+            f"{arg(name)} has {missing.sum()} missing value(s), the first at row "
+            f"{missing.argmax()}. Fill them in, or remove those rows yourself."
         )
     if isinstance(column, Labels) or (original := as_array(data)).dtype.kind == "f":
         return as_labels(column)
@@ -98,30 +99,31 @@ def read_treatment(treatment: Data, control: Any, n_rows: int) -> tuple[Ints, tu
     """Return each row's arm number and the arms' labels, with the control arm first."""
     if treatment is None:
         if control is not None:
-            raise ValueError(f"control={control!r} names an arm, but fit was given no treatment.")
+            raise InputError(f"control={control!r} names an arm, but fit was given no treatment.")
         return np.zeros(n_rows, dtype=np.intp), (None,)
     labels = read_labels(treatment, "treatment", n_rows)
     levels = labels.levels
     if len(levels) == 1:
-        raise ValueError(
-            f"treatment has only one value, {levels[0]!r}, so the other arm is empty. "
-            "For the mean of a single-arm study, leave treatment out."
+        raise InputError(
+            f"{arg('treatment')} has only one value, {levels[0]!r}, so the other arm is empty. "
+            f"For the mean of a single-arm study, leave {arg('treatment')} out."
         )
     if len(levels) == n_rows or len(levels) > MAX_ARMS:
-        raise ValueError(
-            f"treatment has {len(levels)} different values in {n_rows} rows, so it looks like an "
-            f"identifier or a dose. Group it into arms; the limit is {MAX_ARMS}."
+        raise InputError(
+            f"{arg('treatment')} has {len(levels)} different values in {n_rows} rows, so it looks "
+            f"like an identifier or a dose. Group it into arms; the limit is {MAX_ARMS}."
         )
     if control is None:
         if not (labels.ordered or levels == tuple(range(len(levels)))):
-            raise ValueError(
-                f"treatment has the labels {list(levels)}, and their order would decide the sign "
-                "of the effect. Name the reference arm with control=."
+            raise InputError(
+                f"{arg('treatment')} has the labels {list(levels)}, and their order would decide "
+                f"the sign of the effect. Name the reference arm with {arg('control=')}."
             )
         control = levels[0]
     if control not in levels:
-        raise ValueError(
-            f"The arm control={control!r} is empty: treatment has the labels {list(levels)}."
+        raise InputError(
+            f"The arm {arg('control=')}{control!r} is empty: {arg('treatment')} has the labels "
+            f"{list(levels)}."
         )
     order = sorted(range(len(levels)), key=lambda code: levels[code] != control)
     return np.argsort(order)[labels.codes], tuple(levels[code] for code in order)
@@ -131,18 +133,22 @@ def arm_position(arms: tuple[Any, ...], label: Any) -> int:
     """Find an arm by its label."""
     if label not in arms:
         known = "there was no treatment" if len(arms) == 1 else f"the arms are {list(arms)}"
-        raise ValueError(f"There is no arm {label!r}: {known}.")
+        raise InputError(f"There is no arm {label!r}: {known}.")
     return arms.index(label)
 
 
 def _numbers(data: Data, name: str, n_rows: int, remedy: str) -> Floats:
     values = read_vector(data, name, n_rows)
     if isinstance(values, Labels):
-        check_not_numbers(values, name)
+        check_not_numbers(values, arg(name))
         if not values.numeric:
             level = values.levels[-1]
-            raise ValueError(f"{name} holds text, such as {level!r}. {remedy.format(level=level)}")
+            raise InputError(
+                f"{arg(name)} holds text, such as {level!r}. {remedy.format(level=level)}"
+            )
         values = values.lookup(values.levels)
     if np.isinf(values).any():
-        raise ValueError(f"{name} contains infinity, first at row {np.isinf(values).argmax()}.")
+        raise InputError(
+            f"{arg(name)} contains infinity, first at row {np.isinf(values).argmax()}."
+        )
     return values

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from sktransport._messages import InputError
 from sktransport._typing import Floats, Ints
 
 CACHE_ENTRIES = 130_000
@@ -20,13 +21,13 @@ ADVICE = "Leave out some covariates, merge categories or choose another learner.
 def check_n_terms(n_terms: int) -> None:
     """Refuse a model that would take hours to solve."""
     if n_terms > MAX_TERMS:
-        raise ValueError(f"X expands to {n_terms:,} terms and the limit is {MAX_TERMS:,}. {ADVICE}")
+        raise InputError(f"X expands to {n_terms:,} terms and the limit is {MAX_TERMS:,}. {ADVICE}")
 
 
 def check_design_size(n_terms: int, n_rows: int) -> None:
     """Refuse, before building it, a design that would exhaust the memory."""
     if n_terms * n_rows > MAX_DESIGN_ENTRIES:
-        raise ValueError(
+        raise InputError(
             f"X expands to {n_terms:,} terms on {n_rows:,} rows, and the limit on terms times "
             f"rows is {MAX_DESIGN_ENTRIES:,}. {ADVICE}"
         )
