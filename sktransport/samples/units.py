@@ -1,0 +1,17 @@
+"""Count and add up independent units."""
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints
+
+
+def effective_size(weights: Floats) -> Floats:
+    """Give Kish's effective sample size of each column of weights."""
+    return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
+
+
+def totals(values: Floats, units: Ints | None, n_units: int = 0) -> Floats:
+    """Add up each column within units; with None, each row is its own."""
+    if units is None:
+        return values
+    return np.column_stack([np.bincount(units, column, n_units) for column in values.T])
