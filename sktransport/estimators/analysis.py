@@ -26,7 +26,7 @@ def analyse(
     assessed: list[NuisanceFit] = []
     for reading in read(fits, population, settings):
         assessed += assess(reading)
-        values = reading.values(settings.normalize_weights)
+        values = reading.values(settings)
         for tally in tallies:
             tally.add(reading, values)
     del reading, values  # as large as the target
@@ -39,10 +39,11 @@ def analyse(
         components += [sandwich(subgroups, corrected=bool(tails)) for subgroups in samples]
         if tails:
             powers = np.hstack([t.second for t in tails]), np.hstack([t.fourth for t in tails])
-    if settings.inference != "influence" and fits[0].study.binary:
-        components.append(Component(np.diag(np.hstack([t.floor() for t in tallies]))))
+    components.append(Component(np.diag(np.hstack([t.floor() for t in tallies]))))
     mapping = np.kron(np.eye(len(cases)), tallies[0].to_arms).astype(float)
     joint = Joint(repeats.mean(axis=0), tuple(components), powers).mapped(mapping)
+    if fits[0].study.binary and settings.learners.effect is None:
+        joint = replace(joint, means=joint.means.clip(0, 1))
     if settings.inference == "bootstrap":
         joint = replace(
             joint, components=(*joint.components, bootstrap(fits, population, cases, settings))

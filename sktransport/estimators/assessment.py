@@ -49,7 +49,12 @@ def assess(reading: Reading) -> Iterator[NuisanceFit]:
         )
         members = _members(reading.density_ratio.classifier.parts[0])
         yield NuisanceFit(
-            "density ratio", "log loss", (in_study + in_target) / 2, np.log(2), members
+            "density ratio",
+            "log loss",
+            (in_study + in_target) / 2,
+            np.log(2),
+            min(len(study), len(reading.population.target)),
+            members,
         )
 
 
@@ -58,7 +63,7 @@ def _regression(
 ) -> NuisanceFit:
     share = weights / weights.sum()
     risk, null = (float(share @ (response - guess) ** 2) for guess in (predicted, share @ response))
-    return NuisanceFit(name, "squared error", risk, null, _members(models))
+    return NuisanceFit(name, "squared error", risk, null, len(weights), _members(models))
 
 
 def _classification(
@@ -70,7 +75,7 @@ def _classification(
         -float(mass @ np.log(np.maximum(probability, SMALLEST_PROBABILITY)))
         for mass, probability in ((share, likelihood), (prior, prior))
     )
-    return NuisanceFit(name, "log loss", risk, null, _members(models))
+    return NuisanceFit(name, "log loss", risk, null, len(weights), _members(models))
 
 
 def _members(models: Sequence[Learner]) -> tuple[tuple[str, str, float, float, str], ...]:

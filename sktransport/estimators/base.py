@@ -13,7 +13,7 @@ from sktransport._messages import InputError
 from sktransport._typing import Data, Floats
 from sktransport.estimators.engine import FittedStudy
 from sktransport.estimators.settings import Rule, read_settings
-from sktransport.samples.sample import read_study
+from sktransport.samples.reading import read_study
 from sktransport.samples.vectors import (
     arm_position,
     check_indexes,
@@ -66,7 +66,13 @@ class CausalEstimator(BaseEstimator):
         } | params
         settings = read_settings(type(self).__name__, self._rule, params)
         study = read_study(
-            X, y, treatment, params["control"], fit_params.get("sample_weight"), clusters
+            X,
+            y,
+            treatment,
+            params["control"],
+            fit_params.get("sample_weight"),
+            clusters,
+            settings.continuous,
         )
         validate_data(self, X, skip_check_array=True)
         self._fitted = FittedStudy.fit(study, settings)
@@ -103,7 +109,7 @@ class CausalEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _fitted_study(self) -> FittedStudy:
@@ -133,7 +139,7 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
         """Predict the outcome. This says nothing about the estimate.
 
         The prediction is the mean of all folds' outcome models, before any targeting. Gaps in
-        ``X`` are filled with the study's mean or most frequent level.
+        ``X`` are filled with the study's median or most frequent level.
 
         Parameters
         ----------

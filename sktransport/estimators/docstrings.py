@@ -74,6 +74,15 @@ _OPTIONS = {
         "Handle gaps in the covariates by multiple imputation, or leave them to your learners.",
     ),
     "n_imputations": ("int", "The number of completed data sets."),
+    "outcome_type": (
+        '{"auto", "continuous"}',
+        '"auto" takes 0/1 as binary, and refuses what looks like other codes for a binary outcome. '
+        '"continuous" takes any numbers as a quantity.',
+    ),
+    "far_values": (
+        '{"refuse", "keep"}',
+        "What to do with values far beyond the rest of their column, as 999 is beyond ages.",
+    ),
     "random_state": (
         "int, RandomState or None",
         "Seeds the folds, imputations, bootstrap and any unseeded learner.",

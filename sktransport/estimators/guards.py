@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from sktransport._messages import InputError, InputWarning, arg, warn_caller
+from sktransport._messages import InputError, arg
 from sktransport.estimators.reading import Case
 from sktransport.estimators.settings import ROLES, Settings
 from sktransport.nuisance.density_ratio import EntropyBalancing
 from sktransport.nuisance.study_models import StudyFit
+from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
+
+_MOST_LEFT_OUT = 0.6
 
 
 def check_study(study: Study, settings: Settings) -> None:
@@ -35,17 +38,15 @@ def check_passthrough(table: Table, argument: str, settings: Settings, roles: se
         )
 
 
-def warn_of_sparse_columns(table: Table, argument: str, settings: Settings) -> None:
-    """Warn before imputing most of a covariate, which often means that a gap stands for "none"."""
-    for j, missing in table.gaps.items():
-        if settings.n_imputations and missing > len(table) / 2:
-            warn_caller(
-                InputWarning(
-                    f"Column {table.encoding.names[j]!r} of {arg(argument)} is missing in "
-                    f"{missing / len(table):.0%} of the rows, and will be imputed. If a gap means "
-                    "'none' or 'not applicable', give it a value of its own."
-                )
-            )
+def check_sites(study: Study, population: Population) -> None:
+    """Refuse a population that is mostly at sites where the arms cannot be compared."""
+    if study.sites is not None and (share := population.share_left_out(study)) > _MOST_LEFT_OUT:
+        raise InputError(
+            f"There is essentially no overlap: {share:.0%} of the population is at levels of "
+            f"{study.sites.name!r} in which an arm has no outcome. Leave that column out of the "
+            f"covariates, or merge its levels; if whole levels were assigned to an arm, pass it "
+            f"only as {arg('clusters')}."
+        )
 
 
 def check_summary_options(settings: Settings, inference: str, given: dict[str, object]) -> None:

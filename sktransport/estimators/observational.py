@@ -32,7 +32,9 @@ class ObservationalEstimator(CausalEstimator):
         """
         fitted = self._fitted_study()
         population = Population.within(fitted.study, estimand)
-        return fitted.estimate(with_subgroups(population, by, fitted.study, None))
+        return fitted.estimate(
+            with_subgroups(population, by, fitted.study, None, fitted.settings.n_imputations > 0)
+        )
 
 
 @document_options
@@ -69,6 +71,8 @@ class TMLE(OutcomeModelMixin, ObservationalEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -101,6 +105,8 @@ class AIPW(OutcomeModelMixin, ObservationalEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -129,6 +135,8 @@ class GFormula(OutcomeModelMixin, ObservationalEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -159,6 +167,8 @@ class IPTW(ObservationalEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -192,6 +202,8 @@ class IPTWRA(OutcomeModelMixin, ObservationalEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,

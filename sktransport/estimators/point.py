@@ -50,7 +50,7 @@ def _bounds(case: Case, raw: Values, settings: Settings) -> Floats:
     if settings.max_weight != "auto":
         return np.full(width, np.inf if settings.max_weight is None else settings.max_weight)
     if settings.doubly_robust:
-        return adaptive_bounds(raw, case.study.column_rows(width), case.study.clusters)
+        return adaptive_bounds(raw, case.study.column_rows(width), case.study.units)
     return loose_bounds(raw, case.study.column_rows(width))
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.estimators.settings import Settings
 from sktransport.inference.rules import Rows, Values
+from sktransport.inference.site_weights import balance_sites
 from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, Nuisances, StudyFit
 from sktransport.nuisance.target_models import DensityRatio, fit_density_ratios, target_folds
 from sktransport.samples.population import Population
@@ -25,18 +26,32 @@ class Reading:
     density_ratio: DensityRatio | None
     ratios: list[Floats]
 
-    def values(self, normalized: bool) -> Values:
+    @property
+    def rounded(self) -> tuple[Any, ...]:
+        """The covariates that were rounded alike for the models behind the weights."""
+        models = [*self.fit.models.values()]
+        models += [] if self.density_ratio is None else [self.density_ratio.classifier]
+        names = self.fit.study.covariates.encoding.names
+        return tuple(dict.fromkeys(names[j] for model in models for j, _ in model.rounding.heaps))
+
+    def values(self, settings: Settings) -> Values:
         """Arrange the values of the whole population, with raw weights."""
         study, own = self.fit.study, self.fit.held_out
         parts = self.population.parts(study)
         weights = [part_weights for _, part_weights in parts]
         total = sum(float(part.sum()) for part in weights)
+        whole = replace(self.population, complete_sites=None).parts(study)
+        everyone = sum(float(part.sum()) for _, part in whole)
         columns = [
-            _columns(nuisances, self._ratio(index, weights[0].sum() / total))
-            for index, nuisances in enumerate(self.nuisances)
+            _columns(
+                self.nuisances[index],
+                self._ratio(index, whole[0][1].sum() / everyone)
+                * (self.population.admits(study, sample) * (everyone / total)),
+            )
+            for index, sample in enumerate(self.population.samples(study))
         ]
         of_study = of_population = Rows(study.survey / study.survey.sum(), *columns[0])
-        if self.population.kind != "ATE":
+        if self.population.kind != "ATE" or self.population.complete_sites is not None:
             stacked = (_stack(arrays) for arrays in zip(*columns[-len(parts) :], strict=True))
             of_population = Rows(_stack(weights) / total, *stacked)
         outcome, seen = np.nan_to_num(study.outcome)[:, None], study.seen
@@ -45,10 +60,12 @@ class Reading:
             # arm models, whose own columns then only correct the estimate.
             outcome = np.column_stack([outcome, outcome, np.diff(own.predictions)])
             seen = np.column_stack([seen, np.ones(len(study), dtype=bool)])
-            of_population = replace(
-                of_population, predictions=of_population.predictions * [0, 0, 1]
-            )
-        return Values(of_study, of_population, outcome, seen, normalized)
+            of_population = replace(of_population, averaged=np.array([0.0, 0, 1]))
+        values = Values(of_study, of_population, outcome, seen, settings.normalize_weights)
+        if not settings.balances_sites:
+            return values
+        allocation = None if settings.compares_arms else self.fit.allocation
+        return balance_sites(values, study, self.population, allocation)
 
     def _ratio(self, index: int, study_share: float) -> Floats:
         """Give the population's density over the study's, on one sample's rows."""
@@ -116,6 +133,7 @@ class Case:
                 part.share[rows] / total,
                 part.predictions[rows],
                 part.weights[rows] * totals[0] / totals[1],
+                part.averaged,
             )
             for (part, rows), total in zip(parts, totals, strict=True)
         )

@@ -47,6 +47,7 @@ def _refit(
     rng = np.random.default_rng([seed, 3, draw])
     for _ in range(_ATTEMPTS):
         drawn, target, rows = resample(study, population, rng)
+        target = target.at_complete_sites(drawn, settings.compares_arms)
         cases, own_folds = Case.all_of(drawn, target), folds.take(rows)
         enough = target.target is None or _distinct_units(target.target) >= min(len(folds), 2)
         if enough and not untrained_arms(drawn, own_folds).any() and all(map(_estimable, cases)):
@@ -60,18 +61,17 @@ def _refit(
     if settings.rule == "weighted_regression":
         learners = replace(learners, outcome=None)  # the rule fits its own
     fit = fit_study([(drawn, own_folds, int(rng.integers(2**31)))], learners, settings.workers)[0]
-    values = next(read([fit], target, settings)).values(settings.normalize_weights)
+    values = next(read([fit], target, settings)).values(settings)
     means = [apply_rule(case, case.restrict(values), fit, settings)[0] for case in cases]
     return np.concatenate([to_arms(len(mean), len(study.arms)) @ mean for mean in means])
 
 
 def _estimable(case: Case) -> bool:
-    target = case.population.target
-    if target is not None and case.population.kind == "target" and not target.survey.any():
-        return False
-    return bool(case.study.arm_units.all())
+    study, population = case.study, case.population
+    shown = study.seen & population.admits(study, study)[:, None]
+    return bool(shown.any(axis=0).all()) and any(w.any() for _, w in population.parts(study))
 
 
 def _distinct_units(sample: Sample) -> int:
-    assert sample.origin is not None
-    return int(np.count_nonzero(np.bincount(sample.origin, sample.survey)))
+    assert sample.groups is not None
+    return len(np.unique(sample.groups))

@@ -15,7 +15,7 @@ from sktransport.estimators.transport import TransportEstimator
 from sktransport.estimators.wrappers import transform, unwrap
 from sktransport.samples.imputation import impute
 from sktransport.samples.population import Population
-from sktransport.samples.sample import read_target
+from sktransport.samples.reading import read_target
 
 _FOLDS = 5
 
@@ -46,7 +46,7 @@ class NuisanceScorer:
             )
             if settings.n_imputations:
                 target = impute(target, np.random.default_rng(settings.seed))
-            population = Population("target", target)
+            population = Population.of(fitted.study, target)
         scores = [fit for reading in read(fits, population, settings) for fit in assess(reading)]
         if not scores:
             raise InputError(

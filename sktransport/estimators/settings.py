@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 
 from sktransport._messages import InputError, arg
 from sktransport._parallel import Workers
+from sktransport.nuisance.default_library import is_default_library
 from sktransport.nuisance.models import check_choice
 from sktransport.nuisance.study_models import Learners
 
@@ -21,6 +22,8 @@ _CHOICES = {
     "inference": ("auto", "influence", "bootstrap"),
     "fluctuation": ("weighted", "covariate"),
     "missing_covariates": ("impute", "passthrough"),
+    "outcome_type": ("auto", "continuous"),
+    "far_values": ("refuse", "keep"),
     "normalize_weights": (True, False),
 }
 
@@ -44,11 +47,23 @@ class Settings:
     workers: Workers
     seed: int
     random_state: int | None
+    continuous: bool
+    keep_far_values: bool
 
     @property
     def doubly_robust(self) -> bool:
         """Whether the rule has an influence-function variance."""
         return self.rule in _DOUBLY_ROBUST
+
+    @property
+    def compares_arms(self) -> bool:
+        """Whether each arm must stand for the population alone, with no randomisation to help."""
+        return self.learners.propensity is not None or self.rule == "imputation"
+
+    @property
+    def balances_sites(self) -> bool:
+        """Whether the weights are normalised within small sites."""
+        return self.normalize_weights and self.rule != "imputation"
 
     def repeats(self, units: int) -> int:
         """Give the number of splits for a study of this many independent units."""
@@ -112,6 +127,8 @@ def read_settings(estimator: str, rule: Rule, params: dict[str, Any]) -> Setting
             else check_random_state(random_state).randint(2**31)
         ),
         int(random_state) if seeded else None,
+        params["outcome_type"] == "continuous",
+        params["far_values"] == "keep",
     )
 
 
@@ -134,7 +151,7 @@ def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
         **choices,
         pooled=pooled,
         # Borrowing shrinks the effect, which only a doubly robust rule then corrects.
-        borrow=choices.get("outcome") == "auto" and not pooled and rule in _DOUBLY_ROBUST,
+        borrow=is_default_library(choices.get("outcome")) and not pooled and rule in _DOUBLY_ROBUST,
         treatment_probability=params.get("treatment_probability"),
     )
 

@@ -11,13 +11,15 @@ from sktransport.estimators.point import apply_rule, to_arms
 from sktransport.estimators.reading import Case, Reading
 from sktransport.estimators.settings import Settings
 from sktransport.inference import overlap, rules
+from sktransport.inference.cautions import poor_models, refuse_unreachable_means, worsened_balance
 from sktransport.inference.exposure import measure_exposure
 from sktransport.inference.record import NuisanceFit, Record, RowValues, profile_of
 from sktransport.inference.rules import Values
 from sktransport.inference.support import Support
 from sktransport.inference.tails import Tails
 from sktransport.inference.variance import Contributions, gather, variance_without_events
-from sktransport.inference.weights import effective_size
+from sktransport.samples.checks import few_clusters
+from sktransport.samples.units import effective_size
 
 _RATIOS_KEPT = 20_000
 
@@ -50,6 +52,8 @@ class Tally:
         self.outside = self.support.beyond_columns()
         overlap.refuse_columns(self.support, self.outside, case.where)
         check_cells(case, settings)
+        if settings.rule == "weighting":
+            refuse_unreachable_means(self.support, self.outside, case.where)
 
     def add(self, reading: Reading, whole: Values) -> None:
         """Count one more split; ``whole`` holds the values of every case."""
@@ -59,6 +63,7 @@ class Tally:
             self.support.beyond_weights(raw) if weighted else self.support.beyond_discriminant()
         )
         overlap.refuse_weights(self.support, beyond, case.where)
+        self.rounded = reading.rounded
         means, values, bounds = apply_rule(case, raw, reading.fit, self.settings)
         ratios: tuple[Floats, ...] = ()
         if reading.ratios:
@@ -94,7 +99,7 @@ class Tally:
         return gather(self.case.study, self.case.population, of_study, of_population)
 
     def floor(self) -> Floats:
-        """Give the variance to add for each arm whose 0/1 outcomes are all alike."""
+        """Give the variance to add for each arm whose outcomes are all alike."""
         values, floor = self.mean.values, np.zeros(len(self.estimates[0]))
         if not np.isnan(self.case.study.constant_outcomes).all():
             weights = values.seen if self.settings.rule == "imputation" else values.weights
@@ -132,6 +137,9 @@ class Tally:
                 "study": (mean.ratios[0], study.survey),
                 "target": (mean.ratios[1], _thin(target.survey)),
             }
+        cautions = poor_models(fits) + few_clusters(study, "study")
+        cautions += [] if target is None else few_clusters(target, "target")
+        cautions += [] if weights is None else worsened_balance(self.support, weights)
         return Record(
             study,
             case.population if target is None else profile_of(study, case.population),
@@ -143,6 +151,8 @@ class Tally:
             fits,
             exposure,
             ratios,
+            cautions=tuple(cautions),
+            rounded=self.rounded,
         )
 
 

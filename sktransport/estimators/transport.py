@@ -10,7 +10,7 @@ from sktransport.estimators.guards import check_summary_options
 from sktransport.inference.result import Result
 from sktransport.inference.subgroup_results import SubgroupResults
 from sktransport.samples.population import Population
-from sktransport.samples.sample import read_target
+from sktransport.samples.reading import read_target
 from sktransport.samples.subgroups import with_subgroups
 from sktransport.samples.summary import TargetSummary
 
@@ -65,10 +65,12 @@ class TransportEstimator(CausalEstimator):
             return fitted.match(X_target)
         self._check_columns(X_target)
         target = read_target(X_target, fitted.study, sample_weight, clusters)
-        population = (
-            Population.nested(fitted.study, target) if nested else Population("target", target)
+        population = Population.of(fitted.study, target, nested)
+        return fitted.estimate(
+            with_subgroups(
+                population, by, fitted.study, X_target, fitted.settings.n_imputations > 0
+            )
         )
-        return fitted.estimate(with_subgroups(population, by, fitted.study, X_target))
 
 
 @document_options
@@ -107,6 +109,8 @@ class TransportDR(OutcomeModelMixin, TransportEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -142,6 +146,8 @@ class TransportTMLE(OutcomeModelMixin, TransportEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -175,6 +181,8 @@ class TransportImputation(OutcomeModelMixin, TransportEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -208,6 +216,8 @@ class TransportWeighting(TransportEstimator):
         n_bootstrap: int = 200,
         missing_covariates: str = "impute",
         n_imputations: int = 10,
+        outcome_type: str = "auto",
+        far_values: str = "refuse",
         random_state: Any = 0,
         n_jobs: int | None = None,
         verbose: bool = False,

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from sktransport._messages import InputError
 from sktransport._typing import Floats
-from sktransport.inference.estimate import Estimate
+from sktransport.inference.estimate import Estimate, quantile
 from sktransport.inference.joint import Joint
 from sktransport.inference.listing import Block, Listing, Printable
 from sktransport.samples.vectors import arm_position
@@ -31,6 +31,8 @@ class ArmMeans(Printable):
         The arms' labels, the control arm first; ``(None,)`` with no treatment.
     binary : bool
         Whether the outcome is 0/1.
+    level : float
+        The coverage of the intervals that are shown.
     """
 
     arms: tuple[Any, ...]
@@ -38,6 +40,7 @@ class ArmMeans(Printable):
     _joint: Joint
     _effect_only: bool
     _constant_outcomes: Floats
+    level: float = field(default=0.95, kw_only=True)
 
     @property
     def estimate(self) -> float:
@@ -54,19 +57,34 @@ class ArmMeans(Printable):
         """The two-sided p-value of ``estimate`` against zero."""
         return self._headline.p_value
 
-    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+    def conf_int(self, level: float | None = None) -> tuple[float, float]:
         """Give the confidence interval of ``estimate``.
 
         Parameters
         ----------
-        level : float, default=0.95
-            The coverage, between 0 and 1.
+        level : float, optional
+            The coverage, between 0 and 1; by default the result's own, usually 0.95.
 
         Returns
         -------
         low, high : float
         """
         return self._headline.conf_int(level)
+
+    def at_level(self, level: float) -> Self:
+        """Give a copy whose tables, report and intervals have another coverage.
+
+        Parameters
+        ----------
+        level : float
+            Between 0 and 1, such as 0.9.
+
+        Returns
+        -------
+        The same kind of result
+        """
+        quantile(level, np.inf)
+        return replace(self, level=level)
 
     @property
     def covariance(self) -> Floats:
@@ -173,7 +191,11 @@ class ArmMeans(Printable):
 
     def _linear(self, coefficients: Floats) -> Estimate:
         std_error, df = self._joint.spread(coefficients)
-        return Estimate(float(coefficients @ self._joint.means), std_error, df=df)
+        limits = (-np.inf, np.inf)
+        if self.binary:  # of a risk, or of a difference of two
+            limits = float(coefficients.clip(max=0).sum()), float(coefficients.clip(min=0).sum())
+        value = float(np.clip(coefficients @ self._joint.means, *limits))
+        return Estimate(value, std_error, df=df, limits=limits, level=self.level)
 
     def _on_log_scale(
         self, name: str, arm: Any, reference: Any, link: Callable[[Floats], tuple[Floats, Floats]]
@@ -197,7 +219,7 @@ class ArmMeans(Printable):
         value = float(np.prod(terms ** gradient[used]))
         gradient[used] *= slopes
         std_error, df = self._joint.spread(gradient)
-        return Estimate(value, std_error, "log", df=df)
+        return Estimate(value, std_error, "log", df=df, level=self.level)
 
     def _need_means(self) -> None:
         if self._effect_only:
@@ -219,7 +241,9 @@ class ArmMeans(Printable):
                     yield name_contrast(name, arm, self.arms[0]), measure(arm)
 
     def _table(self) -> Listing:
-        return Listing.of({"quantity": name} | cells(value) for name, value in self._quantities())
+        return Listing.of(
+            ({"quantity": name} | cells(value) for name, value in self._quantities()), self.level
+        )
 
     def _blocks(self) -> list[Block]:
         return table_with_note(self._table())
@@ -247,9 +271,9 @@ def table_with_note(table: Listing) -> list[Block]:
     return [table, RATIO_NOTE] if ratios else [table]
 
 
-def cells(estimate: Estimate) -> dict[str, float]:
+def cells(estimate: Estimate, level: float | None = None) -> dict[str, float]:
     """Give an estimate's cells in a table."""
-    low, high = estimate.conf_int()
+    low, high = estimate.conf_int(level)
     return {
         "estimate": estimate.estimate,
         "std_error": estimate.std_error,

@@ -1,6 +1,7 @@
 """Resample the independent units."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,36 +14,37 @@ def resample(
     study: Study, population: Population, rng: np.random.Generator
 ) -> tuple[Study, Population, Ints]:
     """Draw a study and a population of as many units; also return the study rows drawn."""
-    target = population.target
-    none = np.empty(0, dtype=np.intp)
-    if target is None:
-        mine, theirs = _draw(study.unit_codes, rng), (none, none, none)
-    elif population.kind == "nested":
-        offset = len(study) if target.clusters is None else 0
-        rows, copy, origin = _draw(
-            np.concatenate([study.unit_codes, target.unit_codes + offset]), rng
-        )
+    samples = population.samples(study)
+    codes = [sample.unit_codes for sample in samples]
+    groups = [s.unit_codes if s.groups is None else s.groups for s in samples]
+    if population.shares_units:
+        offset = len(study) if study.units is None else 0
+        groups[1] = groups[1] + offset
+        rows, copy = _draw(np.concatenate([codes[0], codes[1] + offset]), rng)
         own = rows < len(study)
-        mine = rows[own], copy[own], origin[own]
-        theirs = rows[~own] - len(study), copy[~own], origin[~own]
+        draws = [(rows[own], copy[own]), (rows[~own] - len(study), copy[~own])]
     else:
-        mine, theirs = _draw(study.unit_codes, rng), _draw(target.unit_codes, rng)
-    clusters = None if study.clusters is None else mine[1]
-    drawn = replace(study.take(mine[0]), clusters=clusters, origin=mine[2])
-    population = population.take(mine[0], theirs[0])
-    if (target := population.target) is not None:
-        clusters = None if target.clusters is None else theirs[1]
-        population = replace(
-            population, target=replace(target, clusters=clusters, origin=theirs[2])
+        draws = [_draw(units, rng) for units in codes]
+
+    def relabel(sample: Any, index: int) -> Any:
+        """Make each copy of a unit a unit, and keep the copies in one fold."""
+        rows, copy = draws[index]
+        return replace(
+            sample, units=None if sample.units is None else copy, groups=groups[index][rows]
         )
-    return drawn, population, mine[0]
+
+    population = population.take(draws[0][0], draws[-1][0])
+    if population.target is not None:
+        population = replace(population, target=relabel(population.target, 1))
+    return relabel(study.take(draws[0][0]), 0), population, draws[0][0]
 
 
-def _draw(units: Ints, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:
-    """Return the rows drawn, which draw each came with, and the unit that it is a copy of."""
+def _draw(units: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Return the rows drawn, and which draw each came with."""
     sizes = np.bincount(units)
+    sizes = sizes[sizes > 0]
     drawn = np.sort(rng.integers(len(sizes), size=len(sizes)))
     copy = np.repeat(np.arange(len(drawn)), sizes[drawn])
     within = np.arange(len(copy)) - (np.cumsum(sizes[drawn]) - sizes[drawn])[copy]
     rows = np.argsort(units, kind="stable")[(np.cumsum(sizes) - sizes)[drawn[copy]] + within]
-    return rows, copy, drawn[copy]
+    return rows, copy

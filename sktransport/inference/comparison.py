@@ -37,8 +37,9 @@ class Comparison(Printable):
     @property
     def table(self) -> Listing:
         """The estimates with their intervals."""
+        level = next(iter(self.estimates.values())).level
         return Listing.of(
-            {"analysis": name} | cells(value) for name, value in self.estimates.items()
+            ({"analysis": name} | cells(v, level) for name, v in self.estimates.items()), level
         )
 
     def to_frame(self) -> Any:

@@ -22,10 +22,15 @@ _RULES = {
 }
 _INFERENCE = {
     "influence": "the influence function",
-    "auto": "the influence function, raised to a model-based variance where that was larger",
+    "auto": "the influence function, raised to a model-based variance where that was larger, "
+    "with degrees of freedom that allow for few units and heavy weights",
     "sandwich": "a leverage-corrected sandwich formula that counts the estimation of the weights "
     "and the summary's sampling error",
 }
+_ADAPTIVE = (
+    " and is raised where weighting moves the outcome model's residuals, "
+    "and so depends on the outcome"
+)
 _GAPS_NAMED = 8
 
 
@@ -80,6 +85,14 @@ class Description:
     random_state: int | None
     unmatched: tuple[Any, ...] = ()
     subgroup: str = ""
+    tied: tuple[str, ...] = ()
+    """The categories that are tied to the clusters."""
+    sites: str = ""
+    """A category with many small levels."""
+    left_out: float = 0.0
+    """The share of the population at those of its levels that lack an arm."""
+    rounded: tuple[Any, ...] = ()
+    zero_weights: int = 0
 
     def matched_to(self, n: int, matched: Collection[Any]) -> Self:
         """Describe instead the same study weighted to a published table of ``n`` people."""
@@ -91,6 +104,8 @@ class Description:
             unmatched=tuple(name for name in self.covariates if name not in matched),
             target=SampleCounts(int(n)),
             max_weight=None,
+            sites="",
+            tied=(),
             inference="sandwich",
         )
 
@@ -122,9 +137,22 @@ class Description:
                 else "passed to the learners as they were"
             )
             lines.append(f"Missing covariates in {' and '.join(gaps)} were {handling}.")
+        if self.zero_weights:
+            lines.append(f"{self.zero_weights:,} rows of weight zero were left out.")
+        if self.left_out:
+            lines.append(self.restriction)
         if self.unmatched:
             lines.append(f"Not in the summary, so not adjusted for: {_join(self.unmatched)}.")
         return lines
+
+    @property
+    def restriction(self) -> str:
+        """Who is not in the population."""
+        return (
+            f"{self.left_out:.1%} of the population is at levels of {self.sites!r} in which an arm "
+            "has no outcome. The data say nothing of the effect there, so the result describes "
+            "the rest."
+        )
 
     @property
     def assumptions(self) -> list[str]:
@@ -174,10 +202,27 @@ class Description:
         if self.normalized is not None:
             bound = {
                 None: "unbounded",
-                "auto": "bounded at a level that grows with the sample",
+                "auto": "bounded at a level that grows with the sample"
+                + (_ADAPTIVE if self.rule in ("one_step", "targeted") else ""),
             }.get(self.max_weight, f"bounded at {self.max_weight}")
             sentences.append(
                 f"Weights were {bound}, and {'' if self.normalized else 'not '}normalised."
+            )
+            if self.sites and self.normalized:
+                sentences.append(
+                    f"Before that, they were raked to the population's share at each level of "
+                    f"{self.sites} and its means of the other covariates."
+                )
+        if self.rounded:
+            sentences.append(
+                f"For the models behind the weights, {_join(self.rounded)} was rounded alike in "
+                "the groups that they compare."
+            )
+        if self.tied:
+            folds = "its rows were spread over the folds, and " if self.n_folds > 1 else ""
+            sentences.append(
+                f"Where a level of {_join(self.tied)} lay in a few clusters, {folds}those clusters "
+                "counted as one."
             )
         source = _INFERENCE.get(self.inference, f"{self.n_bootstrap} bootstrap refits")
         units = ", with clusters as the independent units" if self.clustered else ""

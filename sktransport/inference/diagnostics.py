@@ -13,7 +13,7 @@ from sktransport.inference.description import Description
 from sktransport.inference.listing import Block, Listing, Printable, format_number
 from sktransport.inference.profile import Profile, standardized_difference
 from sktransport.inference.record import Record
-from sktransport.inference.weights import effective_size
+from sktransport.samples.units import effective_size
 
 _BALANCE_COLUMNS = ("smd_before", "smd_after", "variance_ratio_before", "variance_ratio_after")
 
@@ -72,6 +72,11 @@ class Diagnostics(Printable):
     def concerns(self) -> tuple[str, ...]:
         """What the overlap warning said; empty if there was none."""
         return self._record.concerns
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Models worse than a constant, weights that worsen balance, and too few clusters."""
+        return self._record.cautions
 
     @property
     def repeat_estimates(self) -> Floats:
@@ -253,6 +258,7 @@ class Diagnostics(Printable):
             "Super learner members": self.learners,
         }
         blocks: list[Block] = [f"Poor overlap: {concern}." for concern in self.concerns]
+        blocks += [f"Doubtful result: {caution}." for caution in self.cautions]
         for title, table in tables.items():
             blocks += [title, table] if len(table) else []
         if (repeats := len(self.repeat_estimates)) > 1:

@@ -24,6 +24,10 @@ class Estimate:
         Where the estimate is normal: ``"log"`` for ratios and odds ratios.
     df : float, default=inf
         Degrees of freedom of the t quantile; infinite for the normal one.
+    limits : tuple of float, default=(-inf, inf)
+        What the quantity cannot pass, such as (0, 1) for a risk. Intervals stop there.
+    level : float, default=0.95
+        The coverage of the interval that is shown.
 
     Examples
     --------
@@ -35,6 +39,8 @@ class Estimate:
     std_error: float
     scale: Literal["identity", "log"] = "identity"
     df: float = field(default=math.inf, kw_only=True)
+    limits: tuple[float, float] = field(default=(-math.inf, math.inf), kw_only=True, compare=False)
+    level: float = field(default=0.95, kw_only=True, compare=False)
 
     def __post_init__(self) -> None:
         if self.scale not in ("identity", "log"):
@@ -94,20 +100,21 @@ class Estimate:
             return float(self._centre == 0)
         return float(2 * stdtr(self.df, -abs(self._centre) / self.std_error))
 
-    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+    def conf_int(self, level: float | None = None) -> tuple[float, float]:
         """Give the confidence interval.
 
         Parameters
         ----------
-        level : float, default=0.95
-            The coverage, between 0 and 1.
+        level : float, optional
+            The coverage, between 0 and 1; by default the estimate's own, usually 0.95.
 
         Returns
         -------
         low, high : float
         """
-        half = quantile(level, self.df) * self.std_error
-        return self._natural(self._centre - half), self._natural(self._centre + half)
+        half = quantile(self.level if level is None else level, self.df) * self.std_error
+        low, high = self._natural(self._centre - half), self._natural(self._centre + half)
+        return max(low, self.limits[0]), min(high, self.limits[1])
 
     def versus(self, other: "Estimate") -> "Estimate":
         """Compare with an independent estimate, counting the uncertainty of both.
@@ -129,10 +136,16 @@ class Estimate:
         std_error = math.hypot(self.std_error, other.std_error)
         inverse = sum((e.std_error / std_error) ** 4 / e.df for e in (self, other) if e.std_error)
         df = 1 / inverse if inverse else math.inf
-        return Estimate(self._natural(self._centre - other._centre), std_error, self.scale, df=df)
+        return Estimate(
+            self._natural(self._centre - other._centre),
+            std_error,
+            self.scale,
+            df=df,
+            level=self.level,
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the figures as plain numbers, with the 95% interval."""
+        """Give the figures as plain numbers, with the interval."""
         return {
             "estimate": self.estimate,
             "std_error": self.std_error,
@@ -154,8 +167,9 @@ class Estimate:
         error = "SE of log" if self.scale == "log" else "SE"
         p = format_p(self.p_value)
         return (
-            f"{format_number(self.estimate)} (95% CI {format_interval(self.conf_int())}; "
-            f"{error} {format_number(self.std_error)}; p {'< ' + p[1:] if '<' in p else '= ' + p})"
+            f"{format_number(self.estimate)} ({100 * self.level:g}% CI "
+            f"{format_interval(self.conf_int())}; {error} {format_number(self.std_error)}; p "
+            f"{'< ' + p[1:] if '<' in p else '= ' + p})"
         )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -10,6 +11,8 @@ from typing import Any
 from sktransport._extras import require
 
 _WIDTH = 100
+# These reorder the rest of a line, numbers included.
+_BIDI = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
 def format_number(value: float) -> str:
@@ -31,19 +34,27 @@ def format_interval(limits: tuple[float, float]) -> str:
     return " to ".join(map(format_number, limits))
 
 
+def plain_text(text: str) -> str:
+    """Put text on one line, and show the characters that would drive a terminal as escapes."""
+    line = " ".join(text.splitlines())
+    return "".join(
+        repr(c)[1:-1] if unicodedata.category(c) == "Cc" or c in _BIDI else c for c in line
+    )
+
+
 def _format_fixed(value: float) -> str:
     return "-" if math.isnan(value) else f"{round(value, 3) + 0:.3f}"
 
 
 def _format_any(value: Any) -> str:
-    return format_number(value) if isinstance(value, float) else " ".join(str(value).splitlines())
+    return format_number(value) if isinstance(value, float) else plain_text(str(value))
 
 
 # A column's heading and format, where its key with spaces and four significant digits will not do.
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "std_error": ("Std. error", format_number),
-    "ci_low": ("95% CI low", format_number),
-    "ci_high": ("95% CI high", format_number),
+    "ci_low": ("{level} CI low", format_number),
+    "ci_high": ("{level} CI high", format_number),
     "p_value": ("p-value", format_p),
     "smd_before": ("SMD before", _format_fixed),
     "smd_after": ("SMD after", _format_fixed),
@@ -71,19 +82,24 @@ class Listing:
         The columns' names.
     rows : tuple of tuple
         The cells.
+    level : float
+        The coverage of any intervals in them.
     """
 
     columns: tuple[str, ...]
     rows: tuple[tuple[Any, ...], ...]
+    level: float = 0.95
 
     @classmethod
-    def of(cls, records: Iterable[Mapping[str, Any]]) -> "Listing":
+    def of(cls, records: Iterable[Mapping[str, Any]], level: float = 0.95) -> "Listing":
         """Make a table from its rows.
 
         Parameters
         ----------
         records : iterable of mapping
             The rows, all with the same keys.
+        level : float, default=0.95
+            The coverage of any intervals in them.
 
         Returns
         -------
@@ -91,7 +107,7 @@ class Listing:
         """
         rows = list(records)
         plain = (tuple(v.item() if hasattr(v, "item") else v for v in row.values()) for row in rows)
-        return cls(tuple(rows[0]) if rows else (), tuple(plain))
+        return cls(tuple(rows[0]) if rows else (), tuple(plain), level)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -112,7 +128,10 @@ class Listing:
         ]
         body = [[style[1](v) for style, v in zip(styles, row, strict=True)] for row in self.rows]
         textual = [any(isinstance(v, str) for v in self[column]) for column in self.columns]
-        return [[style[0] for style in styles], *body], textual
+        return [
+            [style[0].replace("{level}", f"{100 * self.level:g}%") for style in styles],
+            *body,
+        ], textual
 
     def __repr__(self) -> str:
         cells, textual = self._cells()
@@ -164,9 +183,10 @@ def _as_text(block: Block) -> str:
     if isinstance(block, Listing):
         return f"\n{block!r}\n"
     if isinstance(block, str):
-        return textwrap.fill(block, _WIDTH, subsequent_indent="  ")
+        return textwrap.fill(plain_text(block), _WIDTH, subsequent_indent="  ")
     return "\n".join(
-        textwrap.fill(v, _WIDTH, initial_indent="- ", subsequent_indent="  ") for v in block
+        textwrap.fill(plain_text(v), _WIDTH, initial_indent="- ", subsequent_indent="  ")
+        for v in block
     )
 
 

@@ -9,10 +9,11 @@ from sktransport.inference.joint import Component, Joint
 from sktransport.inference.overlap import name_largest, thin_arms
 from sktransport.inference.profile import Profile
 from sktransport.inference.record import Record, RowValues
-from sktransport.inference.variance import Contributions, sandwich
-from sktransport.inference.weights import effective_size
+from sktransport.inference.variance import Contributions, sandwich, variance_without_events
+from sktransport.samples.checks import few_clusters
 from sktransport.samples.sample import Study
 from sktransport.samples.summary import Moment, TargetSummary
+from sktransport.samples.units import effective_size
 
 _PENALTY = 1e-8
 # In standard deviations. Figures that can be reached are missed by the penalty times the slope.
@@ -51,11 +52,12 @@ def match_summary(study: Study, summary: TargetSummary, chance: Floats) -> tuple
 
     sizes = effective_size(arm_shares)
     own = sandwich(
-        [Contributions(corrected, study.clusters, study.effective_arm_units)],
-        study.clusters is not None,
+        [Contributions(corrected, study.units, study.effective_arm_units)],
+        study.units is not None,
     )
     components = (
         Component(own.covariance, np.minimum(own.df, np.maximum(sizes - 1, 1))),
+        Component(np.diag(variance_without_events(study, arm_shares / share[:, None]))),
         Component(gradient.T @ spread @ gradient / summary.n, summary.n - 1),
     )
     weights = np.divide(
@@ -66,6 +68,7 @@ def match_summary(study: Study, summary: TargetSummary, chance: Floats) -> tuple
         Profile([moment.label for moment in moments], names, goal, np.full(len(goal), np.nan), raw),
         RowValues(study.arms, weights=weights, influence=influence * len(study)),
         scales=np.bincount(study.arm, balanced).astype(float),
+        cautions=tuple(few_clusters(study, "study")),
         outside=np.full(len(means), np.nan),
         concerns=tuple(thin_arms(study, sizes, lambda _: name_largest(share @ features, names))),
     )

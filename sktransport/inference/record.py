@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sktransport._extras import require
-from sktransport._typing import Floats
+from sktransport._typing import Floats, Ints
 from sktransport.inference.profile import Profile
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
@@ -50,6 +50,15 @@ class RowValues:
     def _arrays(self) -> dict[str, Floats]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
+    def _among(self, kept: Ints, n_rows: int) -> "RowValues":
+        """Put back the rows that had weight zero: they have no predictions and no influence."""
+        arrays = {}
+        for name, array in self._arrays().items():
+            blank = 0.0 if name in ("weights", "influence") else np.nan
+            arrays[name] = np.full((n_rows, array.shape[1]), blank)
+            arrays[name][kept] = array * (n_rows / len(kept) if name == "influence" else 1)
+        return RowValues(self.arms, **arrays)
+
     def to_frame(self) -> Any:
         """Give the values as a pandas DataFrame, with columns such as ``propensity_1``."""
         return require("pandas", "pandas").DataFrame(
@@ -69,6 +78,7 @@ class NuisanceFit:
     loss: str
     risk: float
     null_risk: float
+    rows: int
     members: tuple[tuple[str, str, float, float, str], ...] = ()
     """A super learner's members in each fold: name, loss, weight, risk and any failure."""
     shared_as: str = ""
@@ -105,6 +115,8 @@ class Record:
     """The density ratio with survey weights, in the study and in a sample of the target."""
     scales: Floats | None = None
     """Each arm's share of the weight before it was normalised, where that is known."""
+    cautions: tuple[str, ...] = ()
+    rounded: tuple[Any, ...] = ()
 
     @property
     def arm_scales(self) -> Floats:

@@ -10,14 +10,15 @@ import numpy as np
 from sktransport.inference.arm_means import ArmMeans, name_contrast
 from sktransport.inference.description import Description
 from sktransport.inference.diagnostics import Diagnostics
-from sktransport.inference.joint import Joint
+from sktransport.inference.joint import Component, Joint
 from sktransport.inference.listing import Block, format_number
 from sktransport.inference.record import Record, RowValues
 from sktransport.inference.sensitivity import BiasScale, Sensitivity, benchmark_strengths
-from sktransport.inference.variance import Contributions, sandwich
+from sktransport.inference.variance import Contributions, sandwich, variance_without_events
 from sktransport.inference.working_models import WorkingModels
 
 _DEFAULT_BENCHMARKS = 3
+_FEW_PEOPLE = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,10 +63,13 @@ class Result(ArmMeans):
         outcome = np.nan_to_num(study.outcome)
         means = outcome @ shares
         rows = Contributions(
-            shares * (outcome[:, None] - means), study.clusters, study.effective_arm_units
+            shares * (outcome[:, None] - means), study.units, study.effective_arm_units
         )
-        joint = Joint(means, (sandwich([rows], corrected=True),))
-        return ArmMeans(self.arms, self.binary, joint, False, self._constant_outcomes)
+        floor = Component(np.diag(variance_without_events(study, study.seen.astype(float))))
+        joint = Joint(means, (sandwich([rows], corrected=True), floor))
+        return ArmMeans(
+            self.arms, self.binary, joint, False, self._constant_outcomes, level=self.level
+        )
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -75,7 +79,10 @@ class Result(ArmMeans):
     @property
     def rows(self) -> RowValues:
         """Each study row's propensity, weight, predictions and influence value."""
-        return self._record.rows
+        rows, study = self._record.rows, self._record.study
+        if study.kept is None or self._description.subgroup:
+            return rows
+        return rows._among(study.kept, study.n_given)
 
     @property
     def title(self) -> str:
@@ -102,7 +109,7 @@ class Result(ArmMeans):
         arm: Any = None,
         reference: Any = None,
         null: float = 0.0,
-        level: float = 0.95,
+        level: float | None = None,
     ) -> Sensitivity:
         """Ask how far an unmeasured confounder or effect modifier could move the estimate.
 
@@ -121,8 +128,8 @@ class Result(ArmMeans):
             The difference to examine, as in :meth:`difference`.
         null : float, default=0.0
             The value that would change the conclusion.
-        level : float, default=0.95
-            The level of the two-sided intervals.
+        level : float, optional
+            The level of the two-sided intervals; by default the result's.
 
         Returns
         -------
@@ -146,7 +153,7 @@ class Result(ArmMeans):
             c_d,
             rho,
             null,
-            level,
+            self.level if level is None else level,
             BiasScale.of(self._record.exposure or models.exposure(), contrast),
             risk_ratio,
             benchmark_strengths(models, benchmarks, contrast),
@@ -156,25 +163,45 @@ class Result(ArmMeans):
         """Give the result as plain values that ``json.dumps`` accepts, with no row-level data.
 
         ``estimate``, ``std_error``, ``conf_int`` and ``p_value`` are at the top level; they are
-        None with more than two arms. ``quantities`` has every row of the printed table.
+        None with more than two arms. ``quantities`` has every row of the printed table. If an arm
+        has five outcomes or fewer, which its figures could reveal, there are no figures, and
+        ``withheld`` says why.
         """
-        description, diagnostics = self._description, self.diagnostics
+        description, diagnostics, withheld = self._description, self.diagnostics, self._withheld
         headline = dict.fromkeys(("estimate", "std_error", "conf_int", "p_value", "scale"))
+
+        def figures(means: ArmMeans) -> dict[str, Any]:
+            return {} if withheld else {k: value.to_dict() for k, value in means._quantities()}
+
         return {
-            **(self._headline.to_dict() if len(self.arms) <= 2 else headline),
+            **(self._headline.to_dict() if len(self.arms) <= 2 and not withheld else headline),
+            "level": self.level,
+            "withheld": withheld or None,
             "estimator": description.estimator,
             "population": description.population,
             "arms": [plain_label(arm) for arm in self.arms],
-            "quantities": {name: value.to_dict() for name, value in self._quantities()},
-            "unadjusted": {name: value.to_dict() for name, value in self.unadjusted._quantities()},
+            "quantities": figures(self),
+            "unadjusted": figures(self.unadjusted),
             "study": asdict(description.study) | {"missing_outcomes": description.missing_outcomes},
             "target": None if description.target is None else asdict(description.target),
             "effective_sample_size": list(diagnostics.effective_sample_size.values()),
             "overlap_concerns": list(diagnostics.concerns),
+            "cautions": [] if withheld else list(diagnostics.cautions),
             "assumptions": self.assumptions,
             "methods": self.methods,
             "random_state": description.random_state,
         }
+
+    @property
+    def _withheld(self) -> str:
+        """Why the figures must not be shared; empty if they may be."""
+        study = self._record.study
+        if (rows := study.seen.sum(axis=0)).min() > _FEW_PEOPLE:
+            return ""
+        return (
+            f"The figures are withheld, since {study.describe_arm(int(rows.argmin()))} has "
+            f"{_FEW_PEOPLE} outcomes or fewer, which they could reveal."
+        )
 
     def _blocks(self) -> list[Block]:
         unadjusted = [
@@ -196,6 +223,7 @@ class Result(ArmMeans):
             *unadjusted,
             f"Effective sample size: {sizes}",
             *(f"Poor overlap: {concern}." for concern in self.diagnostics.concerns),
+            *(f"Doubtful result: {caution}." for caution in self.diagnostics.cautions),
             "Assumptions:",
             self.assumptions,
         ]

@@ -24,6 +24,8 @@ class Rows:
     predictions: Floats
     weights: Floats
     """The weight that the row would have if it showed the arm's outcome."""
+    averaged: Floats | float = 1.0
+    """Zero for a column whose predictions only correct another's, and are not averaged."""
 
     def mean(self, values: Floats) -> Floats:
         """Average over the rows."""
@@ -54,7 +56,7 @@ class Values:
 
 def imputation(values: Values) -> Floats:
     """Average the predictions over the population."""
-    return values.population.mean(values.population.predictions)
+    return values.population.mean(values.population.predictions) * values.population.averaged
 
 
 def weighting(values: Values) -> Floats:
@@ -80,6 +82,7 @@ def population_influence(population: Rows) -> Floats:
     """Give each population row's contribution."""
     centred = population.predictions - population.mean(population.predictions)
     centred *= population.share[:, None]
+    centred *= population.averaged
     return centred
 
 

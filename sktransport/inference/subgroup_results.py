@@ -1,8 +1,8 @@
 """Results by subgroup, and tests of their differences."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -62,6 +62,25 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
     def __len__(self) -> int:
         return len(self._results)
 
+    @property
+    def level(self) -> float:
+        """The coverage of the intervals that are shown."""
+        return next(iter(self.values())).level
+
+    def at_level(self, level: float) -> Self:
+        """Give a copy whose tables, report and intervals have another coverage.
+
+        Parameters
+        ----------
+        level : float
+            Between 0 and 1, such as 0.9.
+
+        Returns
+        -------
+        SubgroupResults
+        """
+        return replace(self, _results={k: result.at_level(level) for k, result in self.items()})
+
     def contrast(
         self, level: Any, other: Any, *, arm: Any = None, reference: Any = None
     ) -> Estimate:
@@ -81,7 +100,7 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         between = [float(self[level] is r) - float(self[other] is r) for r in self.values()]
         gradient: Floats = np.outer(between, self[level]._main_contrast(arm, reference)).ravel()
         std_error, df = self._joint.spread(gradient)
-        return Estimate(float(gradient @ self._joint.means), std_error, df=df)
+        return Estimate(float(gradient @ self._joint.means), std_error, df=df, level=self.level)
 
     def heterogeneity(self) -> WaldTest:
         """Test that every subgroup has the same mean (one arm) or the same differences."""
@@ -102,21 +121,32 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         return self._table().to_frame().set_index(["subgroup", "quantity"])
 
     def to_dict(self) -> dict[str, Any]:
-        """Give the results as plain values that ``json.dumps`` accepts."""
+        """Give the results as plain values that ``json.dumps`` accepts.
+
+        A subgroup with an arm of five outcomes or fewer has no figures, and is not in the test.
+        """
+        shared = self._shareable()
         return {
             "by": self.by,
             "subgroups": [
                 {"level": plain_label(k)} | result.to_dict() for k, result in self.items()
             ],
-            "heterogeneity": asdict(self.heterogeneity()) if len(self) > 1 else None,
+            "heterogeneity": asdict(shared.heterogeneity()) if len(shared) > 1 else None,
         }
 
+    def _shareable(self) -> Self:
+        """Keep the subgroups whose figures reveal no one's outcome."""
+        kept = np.repeat([not r._withheld for r in self.values()], len(self._description.arms))
+        results = {level: result for level, result in self.items() if not result._withheld}
+        return replace(self, _results=results, _joint=self._joint.mapped(np.eye(len(kept))[kept]))
+
     def _table(self) -> Listing:
-        return Listing.of(
+        rows = (
             {"subgroup": level, "quantity": name} | cells(value)
             for level, result in self.items()
             for name, value in result._quantities()
         )
+        return Listing.of(rows, self.level)
 
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [
@@ -134,6 +164,10 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
             blocks += [
                 f"Poor overlap where {self.by} = {level}: {concern}."
                 for concern in result.diagnostics.concerns
+            ]
+            blocks += [
+                f"Doubtful result where {self.by} = {level}: {caution}."
+                for caution in result.diagnostics.cautions
             ]
         return [*blocks, "Assumptions:", self._description.assumptions]
 

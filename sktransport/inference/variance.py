@@ -8,9 +8,9 @@ from scipy.linalg import block_diag
 
 from sktransport._typing import Floats, Ints
 from sktransport.inference.joint import Component
-from sktransport.inference.weights import effective_size
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Sample, Study
+from sktransport.samples.units import effective_size
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +38,17 @@ def gather(
     extra = np.full(width - min(width, len(study.arms)), study.effective_units())
     units = np.concatenate([study.effective_arm_units, extra])
     target = population.target
-    if target is not None and not population.includes_study:
+    if target is not None and not (population.includes_study or population.shares_units):
         return [
-            Contributions(of_study, study.clusters, units),
-            Contributions(of_population, target.clusters, np.full(width, target.effective_units())),
+            Contributions(of_study, study.units, units),
+            Contributions(of_population, target.units, np.full(width, target.effective_units())),
         ]
     both = of_population.copy(order="K")
+    if not population.includes_study:
+        both = np.vstack([np.zeros_like(of_study), both])
     both[: len(study)] += of_study
     samples: list[Sample] = [study] if target is None else [study, target]
-    labels = [sample.clusters for sample in samples if sample.clusters is not None]
+    labels = [sample.units for sample in samples if sample.units is not None]
     return [Contributions(both, np.concatenate(labels) if labels else None, units)]
 
 
@@ -71,6 +73,6 @@ def sandwich(subgroups: Sequence[Contributions], corrected: bool = False) -> Com
 
 
 def variance_without_events(study: Study, weights: Floats) -> Floats:
-    """Give an arm whose 0/1 outcomes are all alike the interval of the rule of three."""
+    """Give an arm whose outcomes are all alike the interval of the rule of three."""
     sizes = np.minimum(effective_size(weights * study.survey[:, None]), study.effective_arm_units)
-    return np.where(np.isnan(study.constant_outcomes), 0, (3 / 1.96 / sizes) ** 2)
+    return np.where(np.isnan(study.constant_outcomes), 0, (3 / 1.96 * study.span / sizes) ** 2)

@@ -61,11 +61,6 @@ def settle_weights(values: Values, bounds: Floats) -> Values:
     return replace(values, study=study, population=replace(values.population, weights=weights))
 
 
-def effective_size(weights: Floats) -> Floats:
-    """Give Kish's effective sample size of each column of weights."""
-    return np.asarray(weights.sum(axis=0) ** 2 / (weights**2).sum(axis=0))
-
-
 def _growing_bounds(values: Values, rows: Ints, scale: float) -> Floats:
     # Growth keeps double robustness. Being relative to the arm's mean weight, the bound does not
     # cut a rare arm for being rare.

@@ -9,21 +9,20 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier
 
 from sktransport._typing import Bools, Floats, Ints, Learner
 from sktransport.learners.fitting import Fits, fit_subsets, predict_expected
-from sktransport.learners.libraries import make_library
 
 _CLASSES = np.array([0, 1])
 
 
-def make_borrowing_library(n_arms: int, classifier: bool, seed: int) -> Learner:
+def let_arms_borrow(library: Learner, n_arms: int) -> Learner:
     """Extend ``"auto"`` for a design whose last columns mark the arms other than the control."""
-    library = make_library("auto", classifier=classifier, random_state=seed)
-    own = [(f"{name} by arm", ByArm(member, n_arms)) for name, member in library.estimators]
-    shared = [(f"{name} pooled", member) for name, member in library.estimators]
-    return library.set_params(estimators=own + shared)
+    members = [(name, member) for name, member in library.estimators if member != "drop"]
+    own = [(f"{name} by arm", ByArm(member, n_arms)) for name, member in members]
+    shared = [(f"{name} pooled", member) for name, member in members]
+    return clone(library).set_params(estimators=own + shared)
 
 
 class ByArm(BaseEstimator):

@@ -1,17 +1,24 @@
 """Fit a model on each training fold, and read each row from the fit that never saw it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
 
 from sktransport._parallel import Workers
 from sktransport._typing import Bools, Floats, Ints, Learner
+from sktransport.learners import GLMClassifier
 from sktransport.learners.fitting import fit_subsets, shares_work
+from sktransport.nuisance.density_ratio import EntropyBalancing
 from sktransport.nuisance.models import Model
+from sktransport.samples.recording import Rounding
 from sktransport.samples.sample import Sample
 from sktransport.samples.table import Table
+
+_LINEAR = (GLMClassifier, LogisticRegression, EntropyBalancing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +34,17 @@ class Job:
     arm: Ints | None = None
     weights: Floats | None = None
     """Weights in place of the sample's own."""
+    rounding: Rounding = field(default_factory=Rounding)
+
+    def comparing_groups(self) -> "Job":
+        """Round the covariates alike in all classes, unless the learner can only draw lines."""
+        learner = self.model.learner
+        last = learner[-1] if isinstance(learner, Pipeline) else learner
+        if isinstance(last, _LINEAR):
+            return self
+        rounding = Rounding.learn(self.sample.covariates, self.response.astype(np.intp))
+        sample = replace(self.sample, covariates=rounding(self.sample.covariates))
+        return replace(self, sample=sample, rounding=rounding)
 
 
 def run_jobs(jobs: Sequence[Job], workers: Workers) -> list[tuple[Learner, ...]]:
@@ -90,9 +108,11 @@ class CrossFit:
     parts: tuple[tuple[Learner, ...], ...]
     every_class: bool = False
     """Whether to read each class's probability, rather than the mean of the response."""
+    rounding: Rounding = field(default_factory=Rounding)
 
     def in_fold(self, table: Table, fold: int) -> Floats:
         """Predict with one fold's fits: a column for each arm, or for each class."""
+        table = self.rounding(table)
         designs = [self.model.design(table, arm) for arm in range(len(self.model.arms) or 1)]
         predicted = [self.model.predict(part[fold], X) for part in self.parts for X in designs]
         return predicted[0] if self.every_class else np.column_stack([p[:, -1] for p in predicted])

@@ -17,6 +17,9 @@ from sktransport.learners._classifier import LikeliestClassMixin
 from sktransport.samples.encoding import ColumnEncoding
 from sktransport.samples.vectors import read_weights
 
+# A penalty this small asks for exact balance, and a miss of this many SDs is no rare level's.
+_EXACT, _LARGEST_MISS = 1e-4, 0.25
+
 
 class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
     """Base class for estimators of the target's density over the study's.
@@ -176,7 +179,15 @@ class EntropyBalancing(BaseDensityRatio):
         self._centre = study_weight @ study
         self._goal = target_weight @ self._features(target)
         features, self._scale = standardize(self._features(study), study_weight, self._goal)
-        self.coef_, _ = tilt(features, study_weight, self.penalty)
+        self.coef_, balanced = tilt(features, study_weight, self.penalty)
+        misses = np.abs(balanced @ features)
+        if self.penalty <= _EXACT and misses.max(initial=0) > _LARGEST_MISS:
+            names = np.tile(self._encoding.labels(), self.degree).tolist()
+            raise InputError(
+                f"Entropy balancing cannot reach the target, for lack of overlap: column "
+                f"{names[misses.argmax()]!r} stays {misses.max():.2g} standard deviations away. "
+                "Check the units, or restrict the population."
+            )
         self.intercept_ = -logsumexp(features @ self.coef_, b=study_weight)
         return self
 

@@ -1,17 +1,22 @@
 """Split the study and the target into folds."""
 
 import copy
+import warnings
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.model_selection import PredefinedSplit
 
 from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Ints
 from sktransport.samples.columns import by_first_appearance
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
+
+# Any folds hide the odd row that is alone in its arm at its level.
+_SHARE_HIDDEN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ def split_study(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
 
 def untrained_arms(study: Study, folds: Folds) -> Bools:
     """Mark the arms that some training set cannot learn."""
-    usable = study.seen.T & (study.survey > 0)
+    usable = study.seen.T
     return np.array([not (folds.training & rows).any(axis=1).all() for rows in usable])
 
 
@@ -61,26 +66,23 @@ def split_target(
     target = population.target
     assert target is not None
     if target.groups is None:
-        if len(target) < len(folds):
-            raise InputError(
-                f"X_target has {len(target)} rows, too few for {len(folds)} folds. Lower cv."
-            )
-        return _deal(target.survey > 0, len(folds), rng)
-    units, unit = np.unique(target.groups, return_inverse=True)
-    label = _deal(np.bincount(unit, target.survey) > 0, len(folds), rng)
-    if population.kind == "nested" and study.groups is not None:
+        return _deal(np.zeros(len(target), dtype=np.intp), len(folds), rng)
+    groups, group = np.unique(target.groups, return_inverse=True)
+    label = _deal(np.zeros(len(groups), dtype=np.intp), len(folds), rng)
+    if population.shares_units and study.groups is not None:
         # A cluster with rows in both samples is held out of both at once.
-        _, mine, theirs = np.intersect1d(units, study.groups, return_indices=True)
+        _, mine, theirs = np.intersect1d(groups, study.groups, return_indices=True)
         label[mine] = folds.label[theirs]
-    return label[unit]
+    return label[group]
 
 
-def _deal(strata: Ints | Bools, count: int, rng: np.random.Generator) -> Ints:
+def _deal(strata: Ints, count: int, rng: np.random.Generator) -> Ints:
     """Deal like cards, one stratum after another, so that each is spread evenly."""
     label = np.zeros(len(strata), dtype=np.intp)
     if count > 1:
         order = rng.permutation(len(strata))
-        order = order[np.argsort(strata[order].astype(np.int8), kind="stable")]
+        keys = strata[order].astype(np.min_scalar_type(strata.max()))
+        order = order[np.argsort(keys, kind="stable")]
         for fold in range(1, count):
             label[order[fold::count]] = fold
     return label
@@ -93,42 +95,49 @@ def _deal_study(study: Study, count: int, rng: np.random.Generator) -> Folds:
             f"{arg(f'cv={count}')}. Use fewer folds; {arg('cv=1')} is no sample splitting."
         )
     # Never by the outcome's value, which would let it reach its own prediction.
-    strata = np.where(study.observed & (study.survey > 0), study.arm, len(study.arms))
-    if study.clusters is None:
-        first = [np.argmax(strata == code) for code in range(len(study.arms) + 1)]
-        return Folds.of(_deal(np.argsort(np.argsort(first))[strata], count, rng), count)
-    # A cluster counts as the scarcest arm that it shows.
-    scarcity = np.r_[study.arm_units, len(study) + 1][strata]
-    order = np.argsort(scarcity, kind="stable")
-    scarcest = order[np.unique(study.clusters[order], return_index=True)[1]]
-    count = min(count, len(scarcest))
-    return Folds.of(_deal(by_first_appearance(strata[scarcest]), count, rng)[study.clusters], count)
+    arm = np.where(study.observed, study.arm, len(study.arms))
+    first: Ints | slice = slice(None)
+    group: Ints | slice = slice(None)
+    if study.groups is not None:
+        # A cluster counts as the scarcest arm that it shows.
+        order = np.argsort(np.r_[study.arm_units, len(study) + 1][arm], kind="stable")
+        first = order[np.unique(study.groups[order], return_index=True)[1]]
+        group = np.unique(study.groups, return_inverse=True)[1]
+    strata = by_first_appearance(arm[first])
+    if study.strata is not None:
+        strata += by_first_appearance(study.strata[first]) * (len(study.arms) + 1)
+    count = min(count, len(strata))
+    return Folds.of(_deal(strata, count, rng)[group], count)
 
 
 def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
+    # Splits that were made beforehand index the input, rows of weight zero included.
+    ready = isinstance(cv, PredefinedSplit) or not hasattr(cv, "split")
     if hasattr(cv, "split"):
         cv = copy.deepcopy(cv)
         if getattr(cv, "random_state", 0) is None:
             cv.random_state = int(rng.integers(2**31))
-        wanted = study.clusters is not None and cv.get_metadata_routing().consumes(
-            "split", ["groups"]
-        )
-        cv = cv.split(study.covariates.values, study.arm, study.clusters if wanted else None)
+        with warnings.catch_warnings():
+            # Whether a splitter kept the clusters whole is seen in its splits.
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            cv = list(cv.split(study.covariates.values, study.arm, study.clusters))
     splits = list(cv)
-    training, held_out = np.zeros((2, len(splits), len(study)), dtype=bool)
+    training, held_out = np.zeros((2, len(splits), study.n_given if ready else len(study)), bool)
     for fold, (train, test) in enumerate(splits):
         try:
             training[fold, train], held_out[fold, test] = True, True
         except IndexError:
             raise InputError(
-                f"cv has splits that do not index the {len(study)} rows of X."
+                f"cv has splits that do not index the {training.shape[1]} rows of X."
             ) from None
+    if ready and study.kept is not None:
+        training, held_out = training[:, study.kept], held_out[:, study.kept]
     if (held_out.sum(axis=0) != 1).any():
         raise InputError(
             "The test sets of cv must hold every row exactly once, as those of KFold do. "
             "To repeat the cross-fitting, use n_repeats."
         )
-    units = study.unit_codes
+    units = np.arange(len(study)) if study.groups is None else study.groups
     if len(splits) > 1 and any(
         np.isin(units[test], units[train]).any()
         for train, test in zip(training, held_out, strict=True)
@@ -137,4 +146,16 @@ def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
             "cv puts a row, or rows of one cluster, in both the training and the test set. "
             "Give a number of folds, or with clusters a splitter such as GroupKFold."
         )
+    for tie in study.ties:
+        codes = tie.category.codes(study.covariates)
+        cells = np.where(tie.units[codes] >= 0, codes * len(study.arms) + study.arm, -1)
+        hidden = sum(
+            np.isin(cells[b], cells[a], invert=True).sum()
+            for a, b in zip(training, held_out, strict=True)
+        )
+        if hidden > _SHARE_HIDDEN * len(study):
+            raise InputError(
+                f"cv holds out whole levels of {tie.category.name!r}, which is tied to the "
+                "clusters, so no model could adjust for it. Give a number of folds."
+            )
     return Folds(held_out.argmax(axis=0), training)

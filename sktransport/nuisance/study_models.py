@@ -11,10 +11,10 @@ import numpy as np
 from sktransport._messages import InputError, arg
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
-from sktransport.nuisance.borrowing import make_borrowing_library
+from sktransport.nuisance.borrowing import let_arms_borrow
 from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
+from sktransport.nuisance.default_library import prepare
 from sktransport.nuisance.folds import Folds
-from sktransport.nuisance.models import Model
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
 
@@ -105,7 +105,12 @@ def fit_study(
     fits = []
     for (study, folds, seed), plan in zip(splits, plans, strict=True):
         models = {
-            role: CrossFit(jobs[0].model, tuple(next(done) for _ in jobs), role == "propensity")
+            role: CrossFit(
+                jobs[0].model,
+                tuple(next(done) for _ in jobs),
+                role == "propensity",
+                jobs[0].rounding,
+            )
             for role, jobs in plan.items()
         }
         fits.append(StudyFit(study, folds, seed, _allocation(study, learners), models))
@@ -125,10 +130,10 @@ def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str
     if learners.outcome is not None:
         plan["outcome"] = _outcome_jobs(study, folds, seed, learners)
     if learners.propensity is not None and len(study.arms) > 1:
-        model = Model.of("propensity_learner", learners.propensity, len(study.arms), seed)
-        plan["propensity"] = [Job(model, study, study.arm, folds.training)]
+        model = prepare("propensity_learner", learners.propensity, len(study.arms), seed)
+        plan["propensity"] = [Job(model, study, study.arm, folds.training).comparing_groups()]
     if learners.missingness is not None and not study.observed.all():
-        model = Model.of("missingness_learner", learners.missingness, 2, seed, study.arms)
+        model = prepare("missingness_learner", learners.missingness, 2, seed, study.arms)
         observed = study.observed.astype(np.intp)
         plan["missingness"] = [Job(model, study, observed, folds.training, arm=study.arm)]
     return plan
@@ -137,10 +142,11 @@ def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str
 def _outcome_jobs(study: Study, folds: Folds, seed: int, learners: Learners) -> list[Job]:
     arms = study.arms if learners.pooled else ()
     n_classes = 2 if study.binary else 0
-    model = Model.of("outcome_learner", learners.outcome, n_classes, seed, arms)
+    model = prepare("outcome_learner", learners.outcome, n_classes, seed, arms)
     if learners.borrow and len(study.arms) > 1:
-        library = make_borrowing_library(len(study.arms), study.binary, seed)
-        model = replace(model, learner=library, arms=study.arms)
+        model = replace(
+            model, learner=let_arms_borrow(model.learner, len(study.arms)), arms=study.arms
+        )
     parts = [study.observed] if model.arms else list(study.seen.T)
     return [Job(model, study, study.outcome, folds.training, rows, study.arm) for rows in parts]
 
@@ -148,7 +154,7 @@ def _outcome_jobs(study: Study, folds: Folds, seed: int, learners: Learners) -> 
 def _add_effects(fits: list[StudyFit], learners: Learners, workers: Workers) -> list[StudyFit]:
     jobs = []
     for fit in fits:
-        model = Model.of("effect_learner", learners.effect, 0, fit.seed)
+        model = prepare("effect_learner", learners.effect, 0, fit.seed)
         for fold, training in enumerate(fit.folds.training):
             # Built from this fold's own fits, so that no held-out outcome reaches it.
             values = fit.at(fit.study.covariates, np.full(len(fit.study), fold))

@@ -10,8 +10,8 @@ from sktransport._messages import InputError, arg
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
 from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
+from sktransport.nuisance.default_library import is_default_library, prepare
 from sktransport.nuisance.folds import Folds, split_target
-from sktransport.nuisance.models import Model
 from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, StudyFit
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Sample
@@ -56,7 +56,9 @@ def fit_density_ratios(
         if not totals.all():
             raise InputError(f"{arg('X_target')} has too few clusters. Use {arg('cv=1')}.")
         ratios.append(
-            DensityRatio(CrossFit(job.model, (fitted,), True), totals[:, 0] / totals[:, 1])
+            DensityRatio(
+                CrossFit(job.model, (fitted,), True, job.rounding), totals[:, 0] / totals[:, 1]
+            )
         )
     return ratios
 
@@ -65,9 +67,9 @@ def _job(fit: StudyFit, population: Population, choice: Any) -> Job:
     study, target, label = fit.study, population.target, target_folds(fit, population)
     assert target is not None
     most = max(_FEWEST_TARGET_ROWS, _TARGET_ROWS_A_STUDY_ROW * len(study))
-    if isinstance(choice, str) and choice == "auto" and np.count_nonzero(target.survey) > most:
+    if is_default_library(choice) and len(target) > most:
         rng = np.random.default_rng([fit.seed, 2])
-        rows = np.sort(rng.choice(np.flatnonzero(target.survey), most, replace=False))
+        rows = np.sort(rng.choice(len(target), most, replace=False))
         target, label = target.take(rows), label[rows]
     both = Sample(
         Table(
@@ -75,20 +77,20 @@ def _job(fit: StudyFit, population: Population, choice: Any) -> Job:
             study.covariates.encoding,
         ),
         np.concatenate([_relative_weights(study), _relative_weights(target)]),
-        _joint_groups(study, target, shared=population.kind == "nested"),
+        groups=_joint_groups(study, target, population.shares_units),
     )
     return Job(
-        Model.of("density_ratio_learner", choice, 2, fit.seed),
+        prepare("density_ratio_learner", choice, 2, fit.seed),
         both,
         np.repeat([0, 1], [len(study), len(target)]),
         np.hstack([fit.folds.training, Folds.of(label, len(fit.folds)).training]),
-    )
+    ).comparing_groups()
 
 
 def _relative_weights(sample: Sample) -> Floats:
     """Weights with mean one; equal weights become exactly one, and so need no learner's support."""
     weights = sample.survey / sample.survey.max()
-    return np.asarray(weights / weights[weights > 0].mean())
+    return np.asarray(weights / weights.mean())
 
 
 def _joint_groups(study: Sample, target: Sample, shared: bool) -> Ints | None:

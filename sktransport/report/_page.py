@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import tempfile
+from functools import partial
 from importlib import metadata, resources
 from itertools import groupby
 from operator import itemgetter
@@ -12,6 +13,7 @@ from typing import Any
 
 from sktransport import plots
 from sktransport._extras import require
+from sktransport._messages import InputError
 from sktransport._version import __version__
 from sktransport.inference.listing import Listing, format_number
 from sktransport.inference.result import Result
@@ -47,15 +49,25 @@ def render_report(result: Result | SubgroupResults, *, title: str = "Analysis re
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
-    parts = (
-        {"": result}
-        if isinstance(result, Result)
-        else {f"{result.by} = {level}": part for level, part in result.items()}
-    )
+    if isinstance(result, Result):
+        parts, withheld = {"": result}, [result._withheld] if result._withheld else []
+    else:
+        withheld = [
+            f"{result.by} = {k}: {part._withheld}" for k, part in result.items() if part._withheld
+        ]
+        result = result._shareable()
+        parts = {f"{result.by} = {level}": part for level, part in result.items()}
+    if not parts or any(part._withheld for part in parts.values()):
+        raise InputError(
+            f"There is no report to share. {withheld[0]} Merge or remove the small groups, or "
+            "print the result for your own use."
+        )
     page: str = environment.from_string(template).render(
         title=title,
         result=result,
-        forest=image(plots.plot_forest, result),
+        withheld=withheld,
+        level=f"{100 * result.level:g}%",
+        forest=image(partial(plots.plot_forest, level=result.level), result),
         parts={name: _evidence(part) for name, part in parts.items()},
         versions={"sktransport": __version__, "Python": platform.python_version()}
         | {name: metadata.version(name) for name in _PACKAGES},

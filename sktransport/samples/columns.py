@@ -11,6 +11,9 @@ import numpy as np
 from sktransport._messages import InputError
 from sktransport._typing import Data, Floats, Ints
 
+ALMOST_ZERO = 1e-70
+"""pandas reads the zeros of a SAS transport file as 5e-79."""
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -43,11 +46,11 @@ def read_column(column: Data, name: str) -> Floats | Labels:
             raise date_error(name)
         if array.dtype.kind == "c":
             raise InputError(f"Complex data not supported, and {name} is complex.")
-        return array.astype(float) if array.dtype.kind in "biuf" else _read_objects(array.tolist())
+        return _floats(array) if array.dtype.kind in "biuf" else _read_objects(array.tolist())
     if series.dtype.is_temporal():
         raise date_error(name)
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-        return np.array(series.cast(nw.Float64).to_numpy(), dtype=float)
+        return _floats(series.cast(nw.Float64).to_numpy())
     if isinstance(series.dtype, nw.Enum):
         return _declared(series.to_list(), list(series.dtype.categories), ordered=True)
     if series.dtype == nw.Categorical:
@@ -61,6 +64,13 @@ def as_array(data: Data) -> np.ndarray[Any, Any]:
         return np.asarray(data.tolist(), dtype=object)
     array = np.asarray(data)
     return np.asarray(data, dtype=object) if array.dtype.kind in "US" else array
+
+
+def take_rows(data: Data, rows: Ints) -> Data:
+    """Select rows by position, keeping a frame a frame. None stays None."""
+    if data is None:
+        return None
+    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]
 
 
 def as_labels(column: Floats | Labels) -> Labels:
@@ -85,6 +95,12 @@ def date_error(name: str) -> InputError:
         f"{name} holds dates or times. Leave it out, or turn it into a number, "
         "such as an age or the days since enrolment."
     )
+
+
+def _floats(array: Data) -> Floats:
+    values = np.array(array, dtype=float)
+    values[np.abs(values) < ALMOST_ZERO] = 0
+    return values
 
 
 def _declared(values: list[Any], order: list[Any] | None, ordered: bool) -> Labels:

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from sktransport._messages import InputError, arg
-from sktransport._typing import Bools, Data, Floats
+from sktransport._typing import Data, Floats
 from sktransport.samples.columns import Labels, as_array, as_labels, read_column
 from sktransport.samples.text import check_categories, check_not_numbers
 
@@ -80,10 +80,10 @@ class ColumnEncoding:
             )
         return encoding, values
 
-    def values(
-        self, X: Data, argument: str = "X", refuse_new_levels: bool | Bools = False
-    ) -> Floats:
+    def values(self, X: Data, argument: str = "X", refuse_new_levels: bool = False) -> Floats:
         """Encode other rows, matching columns by name; the result may be a view of ``X``."""
+        if self.library and nw.dependencies.is_pandas_dataframe(X) and X.columns.has_duplicates:
+            X = X.loc[:, X.columns.isin(self.names) | ~X.columns.duplicated()]
         data = self._select(_as_frame_or_array(X, argument), argument)
         if self.all_numeric and _is_plain(data):
             return np.asarray(_native(data), dtype=float)
@@ -130,6 +130,11 @@ class ColumnEncoding:
     def all_numeric(self) -> bool:
         """Whether no covariate is categorical."""
         return all(column.levels is None for column in self.columns)
+
+    @cached_property
+    def numeric_columns(self) -> list[int]:
+        """The positions of the covariates that are not categorical."""
+        return [j for j, column in enumerate(self.columns) if column.levels is None]
 
     @property
     def names(self) -> list[Any]:
@@ -188,7 +193,7 @@ def _as_frame_or_array(X: Data, argument: str) -> Any:
         if 0 in frame.shape:
             raise InputError(f"{arg(argument)} is empty: its shape is {frame.shape}.")
         return frame
-    array = X if issparse(X) else as_array(X)
+    array = X.toarray() if issparse(X) else as_array(X)
     return check_array(array, dtype=None, ensure_all_finite=False, input_name=argument)
 
 
@@ -223,9 +228,7 @@ def _learn_column(name: Any, data: Any) -> tuple[Column, Floats]:
     return Column(name, read.levels, reference, native.dtype), read.lookup(range(len(read.levels)))
 
 
-def _encode(
-    column: Column, read: Floats | Labels, name: str, refuse_new_levels: bool | Bools
-) -> Floats:
+def _encode(column: Column, read: Floats | Labels, name: str, refuse_new_levels: bool) -> Floats:
     if column.levels is None:
         if not isinstance(read, Labels):
             return read

@@ -50,7 +50,7 @@ class _Chain:
             columns = (*columns, arm, Column("observed"), Column("outcome"))
         self.table, self.rng = Table(values, ColumnEncoding(columns)), rng
         self.sources = np.array(self.table.encoding.sources())
-        self.units = sample.unit_codes
+        self.units = np.arange(len(sample)) if sample.clusters is None else sample.clusters
         draws = rng.exponential(size=self.units.max() + 1)[self.units]
         self.weights = np.maximum(draws * sample.survey / sample.survey.mean(), 1e-12)
 

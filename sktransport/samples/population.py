@@ -1,13 +1,16 @@
 """The population that an estimate averages over, and its subgroups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from sktransport._messages import InputError, arg
-from sktransport._typing import Floats, Ints
+from sktransport._typing import Bools, Floats, Ints
+from sktransport.samples.columns import Labels
 from sktransport.samples.sample import Sample, Study
+from sktransport.samples.table import Table
 
 Kind = Literal["target", "nested", "ATE", "ATT", "ATC"]
 
@@ -18,8 +21,15 @@ class Subgroups:
 
     name: str
     levels: tuple[Any, ...]
-    study: Ints
-    target: Ints | None = None
+    codes: tuple[Ints, ...]
+    """Of the study's rows and then, if there is one, of the target's."""
+    rules: tuple[Callable[[Table], Labels] | None, ...]
+    """For each sample, what labels it once its gaps are filled; None if that changes nothing."""
+
+    def code(self, labels: Labels) -> Ints:
+        """Find the labels among the levels."""
+        position = {level: code for code, level in enumerate(self.levels)}
+        return np.array([position.get(level, -1) for level in labels.levels])[labels.codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +39,10 @@ class Population:
     kind: Kind
     target: Sample | None = None
     subgroups: Subgroups | None = None
+    shares_units: bool = False
+    """Whether the target's units and groups are numbered with the study's, as one sample."""
+    complete_sites: Bools | None = None
+    """The levels of the study's small sites that belong to the population; None is all."""
 
     @classmethod
     def within(cls, study: Study, estimand: Any) -> Self:
@@ -46,19 +60,30 @@ class Population:
         return cls(estimand)
 
     @classmethod
-    def nested(cls, study: Study, target: Sample) -> Self:
-        """Join a trial and its non-participants, whose cluster labels mean the same clusters."""
-        if (study.clusters is None) != (target.clusters is None):
+    def of(cls, study: Study, target: Sample, nested: bool = False) -> Self:
+        """Choose a target or, if ``nested``, a trial together with its non-participants."""
+        kind: Kind = "nested" if nested else "target"
+        if nested and (study.clusters is None) != (target.clusters is None):
             raise InputError(
                 f"With {arg('nested=True')} the study and the target are one sample: "
                 f"give {arg('clusters')} for both, or for neither."
             )
-        if target.clusters is None:
-            return cls("nested", target)
-        labels = tuple(dict.fromkeys(study.cluster_labels + target.cluster_labels))
-        code = {label: code for code, label in enumerate(labels)}
-        clusters = np.array([code[label] for label in target.cluster_labels])[target.clusters]
-        return cls("nested", replace(target, clusters=clusters, cluster_labels=labels))
+        if study.clusters is None or not (nested or study.ties):
+            return cls(kind, target, shares_units=nested)
+        unused = len(study.cluster_labels) + len(study)
+        units = unused + target.unit_codes
+        if nested:
+            first = np.unique(study.clusters, return_index=True)[1]
+            known = dict(zip(study.cluster_labels, study.unit_codes[first], strict=True))
+            shared = np.array([known.get(label, -1) for label in target.cluster_labels])
+            units = np.where(shared[target.clusters] >= 0, shared[target.clusters], units)
+        groups = units
+        for tie in reversed(study.ties):
+            # A tied level's rows share the errors of its model, in whichever sample they are.
+            own = tie.units[tie.category.codes(target.covariates)]
+            units = np.where(own >= 0, own, units)
+            groups = np.where(own >= 0, unused + len(target) + np.arange(len(target)), groups)
+        return cls(kind, replace(target, units=units, groups=groups), shares_units=True)
 
     def __sizeof__(self) -> int:
         return 0 if self.target is None else self.target.__sizeof__()
@@ -73,24 +98,60 @@ class Population:
         """The arm whose rows make up the population, for the ATT and the ATC."""
         return {"ATT": 1, "ATC": 0}.get(self.kind)
 
+    def samples(self, study: Study) -> list[Sample]:
+        """List the study and any target."""
+        return [study] if self.target is None else [study, self.target]
+
     def parts(self, study: Study) -> list[tuple[Sample, Floats]]:
         """List the samples in the population, each with its rows' weights in the average."""
-        parts: list[tuple[Sample, Floats]] = []
-        if self.includes_study:
-            arm = self.reference_arm
-            parts.append(
-                (study, study.survey if arm is None else study.survey * (study.arm == arm))
-            )
-        if self.target is not None:
-            parts.append((self.target, self.target.survey))
-        return parts
+        parts = [(sample, sample.survey) for sample in self.samples(study)]
+        if (arm := self.reference_arm) is not None:
+            parts = [(study, study.survey * (study.arm == arm))]
+        if self.complete_sites is not None:
+            parts = [(sample, w * self.admits(study, sample)) for sample, w in parts]
+        return parts if self.includes_study else parts[1:]
+
+    def admits(self, study: Study, sample: Sample) -> Bools:
+        """Mark the rows of a sample that are at complete sites."""
+        if self.complete_sites is None or study.sites is None:
+            return np.ones(1, dtype=bool)
+        return self.complete_sites[study.sites.codes(sample.covariates)]
+
+    def at_complete_sites(self, study: Study, by_arm: bool) -> Self:
+        """Leave out the small sites that show no outcome or, if ``by_arm``, none of some arm."""
+        if (sites := study.sites) is None:
+            return self
+        codes, shown = sites.codes(study.covariates), study.seen.T if by_arm else [study.observed]
+        complete = np.all([np.bincount(codes[rows], minlength=sites.n_levels) for rows in shown], 0)
+        # A gap is no site: its row is judged once it has been imputed.
+        complete[-1] |= not (codes == sites.n_levels - 1).any()
+        return replace(self, complete_sites=complete)
+
+    def share_left_out(self, study: Study) -> float:
+        """Give the share of the population that is at incomplete sites."""
+        if self.complete_sites is None:
+            return 0.0
+        kept, whole = (
+            sum(weights.sum() for _, weights in population.parts(study))
+            for population in (self, replace(self, complete_sites=None))
+        )
+        return float(1 - kept / whole)
+
+    def completed(self, study: Study, target: Sample | None) -> Self:
+        """Take on a completed study and target, and give the imputed rows their subgroups."""
+        population = replace(self, target=target)
+        if (groups := self.subgroups) is None:
+            return population
+        parts = zip(groups.codes, groups.rules, population.samples(study), strict=True)
+        codes = (own if rule is None else groups.code(rule(s.covariates)) for own, rule, s in parts)
+        return replace(population, subgroups=replace(groups, codes=tuple(codes)))
 
     def take(self, study_rows: Ints, target_rows: Ints) -> Self:
         """Select rows of both samples."""
         subgroups = self.subgroups
         if subgroups is not None:
-            target = None if subgroups.target is None else subgroups.target[target_rows]
-            subgroups = replace(subgroups, study=subgroups.study[study_rows], target=target)
+            parts = zip(subgroups.codes, (study_rows, target_rows), strict=False)
+            subgroups = replace(subgroups, codes=tuple(codes[rows] for codes, rows in parts))
         sample = None if self.target is None else self.target.take(target_rows)
         return replace(self, target=sample, subgroups=subgroups)
 
@@ -98,9 +159,9 @@ class Population:
         """Give each subgroup's rows of the study and of the target."""
         if (groups := self.subgroups) is None:
             return []
-        target = np.empty(0) if groups.target is None else groups.target
+        study, target, *_ = *groups.codes, np.empty(0)
         return [
-            (np.flatnonzero(groups.study == code), np.flatnonzero(target == code))
+            (np.flatnonzero(study == code), np.flatnonzero(target == code))
             for code in range(len(groups.levels))
         ]
 
@@ -109,7 +170,9 @@ class Population:
         study.check_arms()
         levels = () if self.subgroups is None else self.subgroups.levels
         for level, (study_rows, target_rows) in zip(levels, self.subgroup_rows(), strict=True):
-            study.take(study_rows).check_arms(f" in subgroup {level!r}")
+            own = study.take(study_rows)
+            admitted = np.broadcast_to(self.admits(study, own), len(own))
+            own.take(np.flatnonzero(admitted)).check_arms(f" in subgroup {level!r}")
             if (
                 self.kind == "target"
                 and self.target

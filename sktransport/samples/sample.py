@@ -7,16 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from sktransport._messages import InputError, arg
-from sktransport._typing import Bools, Data, Floats, Ints
-from sktransport.samples.columns import by_first_appearance
+from sktransport._typing import Bools, Floats, Ints
+from sktransport.samples.sites import Category, Tie
 from sktransport.samples.table import Table
-from sktransport.samples.vectors import (
-    check_indexes,
-    read_labels,
-    read_outcome,
-    read_treatment,
-    read_weights,
-)
+from sktransport.samples.units import effective_size, totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +21,14 @@ class Sample:
     weights: Floats | None = None
     clusters: Ints | None = None
     cluster_labels: tuple[Any, ...] = ()
-    origin: Ints | None = None
-    """In a bootstrap draw, the unit that each row is a copy of."""
+    units: Ints | None = None
+    """The independent units: the clusters, or blocks of them. With None, each row is one."""
+    groups: Ints | None = None
+    """Labels of the rows that must stay together in one fold."""
+    kept: Ints | None = None
+    """Where some rows had weight zero and were left out, the others' positions in the input."""
+    n_given: int = 0
+    """The number of rows in the input."""
 
     def __len__(self) -> int:
         return len(self.covariates)
@@ -43,29 +43,22 @@ class Sample:
         return np.broadcast_to(1.0, len(self)) if self.weights is None else self.weights
 
     @property
-    def groups(self) -> Ints | None:
-        """Labels of the rows that must stay together in one fold."""
-        return self.clusters if self.origin is None else self.origin
-
-    @property
     def unit_codes(self) -> Ints:
-        """Each row's independent unit: its cluster, or else the row itself."""
-        return np.arange(len(self)) if self.clusters is None else self.clusters
+        """Each row's independent unit."""
+        return np.arange(len(self)) if self.units is None else self.units
 
     def count_units(self, rows: Bools | None = None) -> int:
-        """Count the independent units, rows or clusters, that carry weight among ``rows``."""
-        counted = self.survey > 0 if rows is None else rows & (self.survey > 0)
-        if self.clusters is None:
-            return int(np.count_nonzero(counted))
-        return int(np.count_nonzero(np.bincount(self.clusters[counted])))
+        """Count the independent units among ``rows``."""
+        if self.units is None:
+            return len(self) if rows is None else int(np.count_nonzero(rows))
+        return int(np.count_nonzero(np.bincount(self.units, rows)))
 
     def effective_units(self, rows: Bools | None = None) -> float:
         """Count the units as Kish does, so that unequal weights or cluster sizes make fewer."""
-        if self.weights is None and self.clusters is None:
+        if self.weights is None and self.units is None:
             return self.count_units(rows)
         weights = self.survey if rows is None else self.survey * rows
-        totals = weights if self.clusters is None else np.bincount(self.clusters, weights)
-        return max(round(float(totals.sum() ** 2 / (totals @ totals)), 6), 2)
+        return max(round(float(effective_size(totals(weights[:, None], self.units))[0]), 6), 2)
 
     def take(self, rows: Ints) -> Self:
         """Select rows."""
@@ -85,8 +78,15 @@ class Study(Sample):
     arm: Ints = field(kw_only=True)
     arms: tuple[Any, ...] = field(kw_only=True)
     binary: bool = field(kw_only=True)
+    span: float = field(kw_only=True)
+    """The width of the outcome's range; one if it is binary."""
     outcome_name: str = ""
     treatment_name: str = ""
+    ties: tuple[Tie, ...] = ()
+    sites: Category | None = None
+    """A category with many small levels."""
+    strata: Ints | None = None
+    """What the folds should spread evenly, besides the arms."""
 
     @cached_property
     def observed(self) -> Bools:
@@ -110,11 +110,9 @@ class Study(Sample):
 
     @cached_property
     def constant_outcomes(self) -> Floats:
-        """For each arm of a binary outcome, 0 if it has no events, 1 if only events, else NaN."""
-        if not self.binary:
-            return np.full(len(self.arms), np.nan)
-        counted = [self.outcome[rows & (self.survey > 0)] for rows in self.seen.T]
-        return np.array([np.nan if np.ptp(outcomes) else outcomes[0] for outcomes in counted])
+        """For each arm, the outcome that all its rows share; NaN if they differ."""
+        by_arm = (self.outcome[rows] for rows in self.seen.T)
+        return np.array([np.nan if np.ptp(outcomes) else outcomes[0] for outcomes in by_arm])
 
     def column_rows(self, width: int) -> Ints:
         """Count the rows that show each arm's outcome, and all rows for any further column."""
@@ -123,15 +121,15 @@ class Study(Sample):
 
     @cached_property
     def _informative(self) -> Bools:
-        """Mark the rows that carry weight, and only one of a cluster whose rows are all copies."""
+        """Mark every row, but only one of a cluster whose rows are all copies."""
         if self.clusters is None:
-            return self.survey > 0
+            return np.ones(len(self), dtype=bool)
         rows = np.column_stack([self.covariates.values, self.arm, self.outcome, self.survey])
         _, first, cluster = np.unique(self.clusters, return_index=True, return_inverse=True)
         copy = np.isclose(rows, rows[first[cluster]], rtol=0, atol=0, equal_nan=True).all(axis=1)
         informative = (np.bincount(cluster, ~copy) > 0)[cluster]
         informative[first] = True
-        return np.asarray(informative & (self.survey > 0))
+        return np.asarray(informative)
 
     def describe_arm(self, arm: int) -> str:
         """Name an arm in a message."""
@@ -141,98 +139,9 @@ class Study(Sample):
         """Refuse an arm too small to give a mean and a variance."""
         for arm, units in enumerate(self.arm_units):
             if units < 2:
-                unit = "row" if self.clusters is None else "cluster"
+                unit = "row" if self.units is None else "cluster"
                 raise InputError(
                     f"Too few outcomes{where}: {self.describe_arm(arm)} has {units} {unit}(s) with "
                     f"an observed outcome and a positive weight ({arg('n_samples=')}{len(self)}), "
                     "and needs at least 2. Merge or remove it."
                 )
-
-
-def read_study(
-    X: Data, y: Data, treatment: Data, control: Any, sample_weight: Data, clusters: Data
-) -> Study:
-    """Check and copy the arguments of ``fit``."""
-    check_indexes(X=X, y=y, treatment=treatment, sample_weight=sample_weight, clusters=clusters)
-    covariates = Table.read(X)
-    outcome = read_outcome(y, len(covariates))
-    arm, arms = read_treatment(treatment, control, len(covariates))
-    study = Study(
-        *_sample_fields(covariates, "X", sample_weight, clusters),
-        outcome=outcome,
-        arm=arm,
-        arms=arms,
-        outcome_name=str(getattr(y, "name", None) or ""),
-        treatment_name=str(getattr(treatment, "name", None) or ""),
-        binary=bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all()),
-    )
-    study.check_arms()
-    # scikit-learn's own checks fit an array whose first column is y.
-    if len(arms) > 1 or covariates.encoding.library is not None:
-        _check_no_copies(study)
-    return study
-
-
-def read_target(
-    X_target: Data,
-    study: Study,
-    sample_weight: Data,
-    clusters: Data,
-    refuse_new_levels: bool = True,
-) -> Sample:
-    """Check the arguments of ``estimate``."""
-    check_indexes(X_target=X_target, sample_weight=sample_weight, clusters=clusters)
-    known = study.covariates
-    covariates = known.like(X_target, "X_target", refuse_new_levels and sample_weight is None)
-    target = Sample(*_sample_fields(covariates, "X_target", sample_weight, clusters))
-    if refuse_new_levels and sample_weight is not None and not known.encoding.all_numeric:
-        known.like(X_target, "X_target", target.survey > 0)  # rows of no weight are no concern
-    if target.count_units() < 2:
-        raise InputError(
-            f"{arg('X_target')} needs at least 2 rows (or clusters) with a positive weight, "
-            "since its sampling error is part of the interval."
-        )
-    return target
-
-
-def _sample_fields(
-    covariates: Table, argument: str, sample_weight: Data, clusters: Data
-) -> tuple[Table, Floats | None, Ints | None, tuple[Any, ...], None]:
-    for j, missing in covariates.gaps.items():
-        if missing == len(covariates):
-            raise InputError(
-                f"Column {covariates.encoding.names[j]!r} of {arg(argument)} is wholly empty "
-                "(missing in every row). Supply its values, or leave it out."
-            )
-    weights = read_weights(sample_weight, len(covariates))
-    if clusters is None:
-        return covariates, weights, None, (), None
-    labels = read_labels(clusters, "clusters", len(covariates))
-    codes = by_first_appearance(labels.codes)
-    first = labels.codes[np.unique(codes, return_index=True)[1]]
-    return covariates, weights, codes, tuple(labels.levels[code] for code in first), None
-
-
-def _check_no_copies(study: Study) -> None:
-    """Refuse a covariate that is the outcome, or the treatment under any coding."""
-    values, names = study.covariates.values, study.covariates.encoding.names
-    # Each row beside the first row of its arm; a few rows rule out nearly every column cheaply.
-    first = np.array([np.argmax(study.arm == arm) for arm in range(len(study.arms))])
-    for rows in (slice(50), slice(None)):
-        copies = (values[rows] == values[first[study.arm[rows]]]).all(axis=0)
-        copies &= np.ptp(values[first], axis=0) > 0
-        outcomes = (values[rows] == study.outcome[rows, None]) | ~study.observed[rows, None]
-        outcomes = outcomes.all(axis=0) & (
-            np.nanstd(study.outcome) > 0 if outcomes.any() else False
-        )
-        if not (copies.any() or outcomes.any()):
-            return
-    if copies.any():
-        raise InputError(
-            f"Column {names[copies.argmax()]!r} of {arg('X')} is a copy of the treatment, so the "
-            "arms have no overlap. Leave it out of the covariates."
-        )
-    raise InputError(
-        f"Column {names[outcomes.argmax()]!r} of {arg('X')} is a copy of the outcome. "
-        "Leave it out of the covariates."
-    )

@@ -1,7 +1,9 @@
 """Read ``by``: which subgroup each row of the study and of the target belongs to."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,7 +13,7 @@ from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints
 from sktransport.samples.columns import Labels, as_labels
 from sktransport.samples.population import Population, Subgroups
-from sktransport.samples.sample import Sample, Study
+from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
 from sktransport.samples.vectors import check_indexes, read_labels
 
@@ -22,94 +24,104 @@ _MAX_TRAINING_ROWS = 50_000
 # this share of the mistakes of always guessing the commonest label.
 _TOLERATED_MISTAKES = 0.2
 
+Rule = Callable[[Table], Labels]
 
-def with_subgroups(population: Population, by: Any, study: Study, X_target: Data) -> Population:
+
+def with_subgroups(
+    population: Population, by: Any, study: Study, X_target: Data, imputing: bool
+) -> Population:
     """Label the rows from a column's name, a function of the covariates or an array of labels."""
     if by is None:
         return population
-    samples: list[Sample] = [study] if population.target is None else [study, population.target]
-    names = study.covariates.encoding.names
-    frame = nw.from_native(X_target, pass_through=True)
-    by = study.covariates.encoding.name_of(by)
+    samples, encoding = population.samples(study), study.covariates.encoding
+    tables = [study.covariates.filled(sample.covariates) for sample in samples]
+    by, given = encoding.name_of(by), None
+    names = encoding.names
     if isinstance(by, list | tuple) and 0 < len(by) <= len(names) and all(v in names for v in by):
         raise InputError(
-            f"by takes one covariate, not the list {by}. To cross several, pass a function that "
-            "gives each row one label."
+            f"by takes one covariate, not the list {by}. To cross several, pass a function "
+            "that gives each row one label."
         )
+    rule: Rule
     if callable(by):
-        name = "subgroup"
-        labels = _call(by, [sample.covariates for sample in samples])
+        name, rule = "subgroup", partial(_call, by)
+        _check_fixed_cuts(rule, tables)
     elif np.isscalar(by) and by in names:
-        name = str(by)
-        labels = [_column_labels(sample.covariates, names.index(by)) for sample in samples]
+        name, rule = str(by), partial(_column_labels, names.index(by))
     else:
-        if np.isscalar(by):
-            if not isinstance(frame, nw.DataFrame) or by not in frame.columns:
-                raise InputError(
-                    f"by={by!r} is not a covariate; they are {names}. "
-                    "Name one of them, or pass an array of labels."
-                )
-            by = frame.get_column(by).to_native()  # type: ignore[arg-type]
+        by = _target_column(by, X_target, names) if np.isscalar(by) else by
         check_indexes(X_target=X_target, by=by)
         name = str(getattr(by, "name", None) or "subgroup")
-        given = read_labels(by, "by", len(samples[-1]))
+        given = read_labels(by, "by", samples[-1].n_given, samples[-1].kept)
         _check_count(given.levels, name)
-        inferred = _carry_over(given, samples[-1].covariates, study.covariates)
-        labels = [given] if population.target is None else [inferred, given]
-    wanted = list(zip(labels, samples, strict=True))
-    if not population.includes_study:
-        wanted = wanted[1:]
+        rule = _learn_rule(given, tables[-1], population.target is not None)
+
+    ruled = samples if given is None else samples[:-1]
+    for sample in [] if imputing else ruled:
+        _check_gaps_do_not_matter(rule, sample.covariates)
+    labels = [*map(rule, tables[: len(ruled)]), *([] if given is None else [given])]
     levels = tuple(
         dict.fromkeys(
             part.levels[code]
-            for part, sample in wanted
-            for code in np.flatnonzero(np.bincount(part.codes, sample.survey))
+            for part in labels[0 if population.includes_study else 1 :]
+            for code in np.flatnonzero(np.bincount(part.codes))
         )
     )
     _check_count(levels, name)
-    code = {level: code for code, level in enumerate(levels)}
-    codes = [
-        np.array([code.get(level, -1) for level in part.levels])[part.codes] for part in labels
-    ]
-    return replace(population, subgroups=Subgroups(name, levels, *codes))
+    rules = tuple(rule if s in ruled and s.covariates.gaps else None for s in samples)
+    groups = Subgroups(name, levels, (), rules)
+    return replace(population, subgroups=replace(groups, codes=tuple(map(groups.code, labels))))
 
 
-def _call(function: Any, tables: list[Table]) -> list[Labels]:
-    """Label each sample with the user's function, if a row's label depends on that row alone."""
+def _call(function: Any, table: Table) -> Labels:
+    return read_labels(function(table.encoding.restore(table.values.copy(), {})), "by", len(table))
 
-    def label(values: Floats) -> Labels:
-        return read_labels(function(tables[0].encoding.restore(values, {})), "by", len(values))
 
-    def spelt(labels: Labels) -> list[Any]:
-        return [labels.levels[code] for code in labels.codes]
+def _column_labels(position: int, table: Table) -> Labels:
+    column = table.encoding.columns[position]
+    labels = as_labels(table.values[:, position])
+    levels = (False, True) if column.dtype == "bool" else column.levels
+    return Labels(labels.codes, tuple(levels[c] for c in labels.levels)) if levels else labels
 
-    if len(tables) > 1:
-        study, target = (table.values[:_MAX_TRAINING_ROWS] for table in tables)
-        if spelt(label(np.vstack([study, target]))) != spelt(label(study)) + spelt(label(target)):
+
+def _target_column(name: Any, X_target: Data, covariates: list[Any]) -> Data:
+    frame = nw.from_native(X_target, pass_through=True)
+    if not isinstance(frame, nw.DataFrame) or name not in frame.columns:
+        raise InputError(
+            f"by={name!r} is not a covariate; they are {covariates}. "
+            "Name one of them, or pass an array of labels."
+        )
+    return frame.get_column(name).to_native()
+
+
+def _spelt(rule: Rule, values: Floats, like: Table) -> list[Any]:
+    labels = rule(Table(values, like.encoding))
+    return [labels.levels[code] for code in labels.codes]
+
+
+def _check_fixed_cuts(rule: Rule, tables: list[Table]) -> None:
+    parts = [table.values[:_MAX_TRAINING_ROWS] for table in tables]
+    apart = [label for part in parts for label in _spelt(rule, part, tables[0])]
+    if _spelt(rule, np.vstack(parts), tables[0]) != apart:
+        raise InputError(
+            "The function given as by depends on the other rows, as a median or a quantile "
+            "does, so it would cut study and target at different places. Use a fixed cut."
+        )
+
+
+def _check_gaps_do_not_matter(rule: Rule, table: Table) -> None:
+    for j, missing in table.gaps.items():
+        values, gaps = table.filled(table).values, np.isnan(table.values[:, j])
+        answers = []
+        for value in np.nanquantile(table.values[:, j], [0, 0.5, 1], method="lower"):
+            values[gaps, j] = value
+            answers.append(_spelt(rule, values, table))
+        if any(answer != answers[0] for answer in answers):
             raise InputError(
-                "The function given as by depends on the other rows, as a median or a quantile "
-                "does, so it would cut study and target at different places. Use a fixed cut."
+                f"{arg('by')} uses {table.encoding.names[j]!r}, which has {missing} missing "
+                "value(s), so those rows belong to no subgroup. Give them their own category, or "
+                "use missing_covariates='impute'."
             )
-    for table in tables:
-        for j in table.gaps:
-            rows = table.values[:_MAX_TRAINING_ROWS]
-            known = np.unique(table.values[~np.isnan(table.values[:, j]), j])
-            answers = []
-            for value in known[np.unique(np.linspace(0, len(known) - 1, 20).astype(int))]:
-                filled = table.filled(Table(rows, table.encoding)).values
-                filled[np.isnan(rows[:, j]), j] = value
-                answers.append(spelt(label(filled)))
-            if any(answer != answers[0] for answer in answers):
-                raise _gap_error(table, j)
-    return [label(table.values) for table in tables]
-
-
-def _gap_error(table: Table, position: int) -> InputError:
-    return InputError(
-        f"{arg('by')} uses {table.encoding.names[position]!r}, which has {table.gaps[position]} "
-        "missing value(s), so those rows belong to no subgroup. Fill them in, or give them their "
-        "own category."
-    )
 
 
 def _check_count(levels: tuple[Any, ...], name: str) -> None:
@@ -120,42 +132,30 @@ def _check_count(levels: tuple[Any, ...], name: str) -> None:
         )
 
 
-def _column_labels(table: Table, position: int) -> Labels:
-    column = table.encoding.columns[position]
-    if position in table.gaps:
-        raise _gap_error(table, position)
-    labels = as_labels(table.values[:, position])
-    levels = (False, True) if column.dtype == "bool" else column.levels
-    return Labels(labels.codes, tuple(levels[c] for c in labels.levels)) if levels else labels
-
-
-def _carry_over(labels: Labels, labelled: Table, study: Table) -> Labels:
-    """Learn how the covariates determine the labels, and label the study's rows the same way."""
+def _learn_rule(labels: Labels, labelled: Table, for_another_sample: bool) -> Rule:
+    """Learn how the covariates determine the labels, so as to label other rows the same way."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import KFold, cross_val_predict
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
     from sklearn.tree import DecisionTreeClassifier
 
-    def matrix(table: Table) -> Floats:
-        return study.filled(table).matrix(every_level=True)
-
     rows = np.random.default_rng(0).permutation(len(labelled))[:_MAX_TRAINING_ROWS]
-    X, y = matrix(labelled.take(rows)), labels.codes[rows]
+    X, y = labelled.take(rows).matrix(every_level=True), labels.codes[rows]
     allowed = _TOLERATED_MISTAKES * (len(y) - np.bincount(y).max())
-    if labelled is not study:
+    if for_another_sample:
         # Mistakes here would mislabel the study, so they must vanish as the sample grows.
         allowed = min(allowed, 3 + np.sqrt(len(y)) / 2)
-    rules = [
+    models = [
         DecisionTreeClassifier(criterion="entropy", random_state=0),
         make_pipeline(StandardScaler(), LogisticRegression(C=1e4, max_iter=500)),
     ]
     mistakes: list[int] = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # separation is what is being looked for
-        for rule in rules:
+        for model in models:
             if min(mistakes, default=1) > 0:
-                guesses: Ints = cross_val_predict(rule, X, y, cv=KFold(min(10, len(y))))
+                guesses: Ints = cross_val_predict(model, X, y, cv=KFold(min(10, len(y))))
                 mistakes.append(int((guesses != y).sum()))
         if min(mistakes) > allowed:
             raise InputError(
@@ -163,5 +163,8 @@ def _carry_over(labels: Labels, labelled: Table, study: Table) -> Labels:
                 "the subgroups apart. Add the variable to X and name it in by, or pass a function "
                 "of the covariates."
             )
-        codes = rules[int(np.argmin(mistakes))].fit(X, y).predict(matrix(study))
-    return Labels(codes, labels.levels)
+        return partial(_predict, models[int(np.argmin(mistakes))].fit(X, y), labels.levels)
+
+
+def _predict(model: Any, levels: tuple[Any, ...], table: Table) -> Labels:
+    return Labels(model.predict(table.matrix(every_level=True)), levels)

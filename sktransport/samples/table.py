@@ -1,6 +1,6 @@
 """Encoded rows of covariates."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from sktransport._messages import InputError, arg
-from sktransport._typing import Bools, Data, Floats, Ints
+from sktransport._typing import Data, Floats, Ints
 from sktransport.samples.encoding import ColumnEncoding
 
 _CELLS_IN_A_CHUNK = 2_000_000
@@ -27,8 +27,8 @@ class Table:
         encoding, values = ColumnEncoding.read(X)
         return cls(values, encoding).checked("X")
 
-    def like(self, X: Data, argument: str, refuse_new_levels: bool | Bools = True) -> Self:
-        """Read other rows with this table's encoding; new levels are refused in the rows marked."""
+    def like(self, X: Data, argument: str, refuse_new_levels: bool = True) -> Self:
+        """Read other rows with this table's encoding."""
         values = self.encoding.values(X, argument, refuse_new_levels)
         return type(self)(values, self.encoding).checked(argument)
 
@@ -63,9 +63,20 @@ class Table:
             return type(self)(np.take(self.values, rows, axis=0), self.encoding)
         return type(self)(self.values[rows], self.encoding)
 
+    def thinned(self, most: int) -> Self:
+        """Keep at most this many rows, evenly spaced."""
+        return self.take(slice(None, None, (len(self) - 1) // most + 1))
+
+    def without(self, columns: Collection[int]) -> Self:
+        """Leave out the columns at these positions."""
+        kept = [j for j in range(self.values.shape[1]) if j not in columns]
+        return type(self)(
+            self.values[:, kept], ColumnEncoding(tuple(self.encoding.columns[j] for j in kept))
+        )
+
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints | slice, Self]]:
         """Go through the rows in pieces, so that a huge table is never expanded whole."""
-        size = max(1, _CELLS_IN_A_CHUNK // len(self.encoding.sources()))
+        size = max(1, _CELLS_IN_A_CHUNK // max(1, len(self.encoding.sources())))
         for start in range(0, len(self) if rows is None else len(rows), size):
             piece = slice(start, start + size) if rows is None else rows[start : start + size]
             yield piece, self.take(piece)
@@ -75,10 +86,10 @@ class Table:
         return self.encoding.matrix(self.values, every_level)
 
     def filled(self, X: Self) -> Self:
-        """Fill the gaps of ``X`` with this table's means and most frequent levels."""
-        values = X.values.copy()
+        """Fill the gaps of ``X`` with this table's medians and most frequent levels."""
+        values = X.values.copy() if X.gaps else X.values
         for j in X.gaps:
             column = self.encoding.columns[j]
-            typical = column.reference if column.levels else np.nanmean(self.values[:, j])
-            values[np.isnan(values[:, j]), j] = typical
+            median = np.nanquantile(self.values[:, j], 0.5, method="lower")
+            values[np.isnan(values[:, j]), j] = column.reference if column.levels else median
         return type(self)(values, self.encoding)

@@ -9,7 +9,8 @@ from sktransport.samples.columns import Labels, date_error
 
 MAX_LEVELS = 1000
 
-_NUMBER = re.compile(r"[<>]?[-+]?[$€£]?(\d[\d.,' ]*|[.,]\d+)(e[-+]?\d+)? ?%?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[$€£]?(\d[\d.,' ]*|[.,]\d+)(e[-+]?\d+)? ?%?", re.IGNORECASE)
+_PADDED = re.compile(r"0\d")
 _GAP = re.compile(r"\.[a-z]?|n/?a|#n/a|nan|null|\?+|-+", re.IGNORECASE)
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
@@ -23,9 +24,10 @@ _MAX_CODES = 20
 def check_categories(labels: Labels, name: str) -> None:
     """Refuse dates, numbers stored as text, identifiers and too many levels."""
     dates = sum(map(_is_date, labels.levels))
-    if dates > len(labels.levels) / 2:
+    if dates > len(labels.levels) / 2 and not labels.declared:
         raise date_error(name)
-    check_not_numbers(labels, name)
+    if not labels.declared:
+        check_not_numbers(labels, name)
     n_levels, n_rows = len(labels.levels), int((labels.codes >= 0).sum())
     if n_levels == n_rows > 5 or (not labels.declared and n_levels > max(_MAX_CODES, n_rows / 2)):
         raise InputError(
@@ -49,20 +51,22 @@ def check_not_numbers(labels: Labels, name: str) -> None:
     strays = [text for text in texts if not _NUMBER.fullmatch(text)]
     if not numbers:
         return
-    mostly_numbers = len(numbers) > max(_MAX_CODES / 2, 3 * len(strays))
+    # Top-coded counts such as "12+" are labels; measurements with a "<0.1" among them are not.
+    whole = all(text.isdigit() for text in numbers)
+    mostly_numbers = len(numbers) > max(_MAX_CODES / (1 if whole else 2), 3 * len(strays))
     if strays and (mostly_numbers or all(map(_GAP.fullmatch, strays))):
         raise InputError(
             f"{name} holds numbers stored as text, because of {strays[0]!r}. Mark such entries "
             f"as missing when reading the file (na_values={strays[:3]!r}), or correct them."
         )
-    if strays or labels.declared:
+    if strays or labels.declared or (whole and any(map(_PADDED.match, numbers))):
         return
     if commas := [text for text in numbers if "," in text]:
         raise InputError(
             f"{name} holds numbers stored as text, such as {commas[0]!r}. Read the file with "
             "decimal=',' for a decimal comma, or thousands=',' for a thousands separator."
         )
-    if len(numbers) > _MAX_CODES or not all(text.isdigit() for text in numbers):
+    if len(numbers) > _MAX_CODES or not whole:
         raise InputError(
             f"{name} holds numbers stored as text, such as {numbers[-1]!r}. Convert it to numbers, "
             f"or, if they are codes, give it {arg('a categorical type')}."

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from sktransport._messages import InputError, arg
-from sktransport._typing import Data, Floats, Ints
-from sktransport.samples.columns import Labels, as_array, as_labels, read_column
+from sktransport._typing import Bools, Data, Floats, Ints
+from sktransport.samples.columns import Labels, as_array, as_labels, read_column, take_rows
 from sktransport.samples.text import check_not_numbers
 
 MAX_ARMS = 50
@@ -31,12 +31,16 @@ def check_indexes(**inputs: Data) -> None:
             )
 
 
-def read_vector(data: Data, name: str, n_rows: int) -> Floats | Labels:
-    """Read one value for each of ``n_rows`` rows."""
+def read_vector(data: Data, name: str, n_rows: int, kept: Ints | None = None) -> Floats | Labels:
+    """Read one value for each of ``n_rows`` rows, or for those of them that are ``kept``."""
+    return read_column(_as_vector(data, name, n_rows, kept), arg(name))
+
+
+def _as_vector(data: Data, name: str, n_rows: int, kept: Ints | None) -> Data:
     if isinstance(data, str):
         raise InputError(f"{name} takes the values themselves, such as data[{data!r}], not a name.")
-    if not hasattr(data, "ndim") and not nw.dependencies.is_into_series(data):
-        data = as_array(data)
+    if not hasattr(data, "ndim") and not nw.dependencies.is_polars_series(data):
+        data = data.to_numpy() if nw.dependencies.is_pyarrow_chunked_array(data) else as_array(data)
     if len(data.shape) != 1:
         if len(data.shape) != 2 or data.shape[1] != 1:
             raise InputError(f"{name} should be a 1d array, but its shape is {data.shape}.")
@@ -46,19 +50,15 @@ def read_vector(data: Data, name: str, n_rows: int) -> Floats | Labels:
             f"{arg(name)} has {len(data)} values, but the covariates have {n_rows} rows: "
             "their lengths are inconsistent."
         )
-    return read_column(data, arg(name))
+    return data if kept is None else take_rows(data, kept)
 
 
-def read_outcome(y: Data, n_rows: int) -> Floats:
+def read_outcome(y: Data, n_rows: int, kept: Ints | None = None) -> Floats:
     """Read the outcome, with NaN where it was not observed."""
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
-    outcome = _numbers(
-        y,
-        "y",
-        n_rows,
-        "Code the outcome as a number, or as 0/1 with y == {level!r} (keeping gaps).",
-    )
+    remedy = "Code the outcome as a number, or as 0/1 with y == {level!r} (keeping gaps)."
+    outcome = _numbers(y, "y", n_rows, remedy, kept)
     if np.isnan(outcome).all():
         raise InputError(f"Every value of {arg('y')} is missing (NaN), so there is no outcome.")
     return outcome
@@ -80,13 +80,14 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats | None:
     return weights
 
 
-def read_labels(data: Data, name: str, n_rows: int) -> Labels:
+def read_labels(data: Data, name: str, n_rows: int, kept: Ints | None = None) -> Labels:
     """Read labels that every row must have."""
-    column = read_vector(data, name, n_rows)
+    data = _as_vector(data, name, n_rows, kept)
+    column = read_column(data, arg(name))
     if (missing := column.codes < 0 if isinstance(column, Labels) else np.isnan(column)).any():
         raise InputError(
             f"{arg(name)} has {missing.sum()} missing value(s), the first at row "
-            f"{missing.argmax()}. Fill them in, or remove those rows yourself."
+            f"{_first(missing, kept)}. Fill them in, or remove those rows yourself."
         )
     if isinstance(column, Labels) or (original := as_array(data)).dtype.kind == "f":
         return as_labels(column)
@@ -95,20 +96,22 @@ def read_labels(data: Data, name: str, n_rows: int) -> Labels:
     return Labels(codes, tuple(levels.tolist()))
 
 
-def read_treatment(treatment: Data, control: Any, n_rows: int) -> tuple[Ints, tuple[Any, ...]]:
+def read_treatment(
+    treatment: Data, control: Any, n_rows: int, kept: Ints | None = None
+) -> tuple[Ints, tuple[Any, ...]]:
     """Return each row's arm number and the arms' labels, with the control arm first."""
     if treatment is None:
         if control is not None:
             raise InputError(f"control={control!r} names an arm, but fit was given no treatment.")
-        return np.zeros(n_rows, dtype=np.intp), (None,)
-    labels = read_labels(treatment, "treatment", n_rows)
+        return np.zeros(n_rows if kept is None else len(kept), dtype=np.intp), (None,)
+    labels = read_labels(treatment, "treatment", n_rows, kept)
     levels = labels.levels
     if len(levels) == 1:
         raise InputError(
             f"{arg('treatment')} has only one value, {levels[0]!r}, so the other arm is empty. "
             f"For the mean of a single-arm study, leave {arg('treatment')} out."
         )
-    if len(levels) == n_rows or len(levels) > MAX_ARMS:
+    if len(levels) == len(labels.codes) or len(levels) > MAX_ARMS:
         raise InputError(
             f"{arg('treatment')} has {len(levels)} different values in {n_rows} rows, so it looks "
             f"like an identifier or a dose. Group it into arms; the limit is {MAX_ARMS}."
@@ -137,8 +140,13 @@ def arm_position(arms: tuple[Any, ...], label: Any) -> int:
     return arms.index(label)
 
 
-def _numbers(data: Data, name: str, n_rows: int, remedy: str) -> Floats:
-    values = read_vector(data, name, n_rows)
+def _first(marked: Bools, kept: Ints | None) -> int:
+    """Give the first marked row's position among all that the user passed."""
+    return int(marked.argmax() if kept is None else kept[marked.argmax()])
+
+
+def _numbers(data: Data, name: str, n_rows: int, remedy: str, kept: Ints | None = None) -> Floats:
+    values = read_vector(data, name, n_rows, kept)
     if isinstance(values, Labels):
         check_not_numbers(values, arg(name))
         if not values.numeric:
@@ -149,6 +157,6 @@ def _numbers(data: Data, name: str, n_rows: int, remedy: str) -> Floats:
         values = values.lookup(values.levels)
     if np.isinf(values).any():
         raise InputError(
-            f"{arg(name)} contains infinity, first at row {np.isinf(values).argmax()}."
+            f"{arg(name)} contains infinity, first at row {_first(np.isinf(values), kept)}."
         )
     return values

@@ -5,7 +5,7 @@ import sktransport as skt
 from sktransport.inference.bootstrap import resample
 from sktransport.nuisance.folds import split_study, split_target
 from sktransport.samples.population import Population
-from sktransport.samples.sample import read_study, read_target
+from sktransport.samples.reading import read_study, read_target
 from tests.simulated import changed, run, trial
 
 ROWS = np.arange(400)
@@ -28,11 +28,11 @@ def test_copies_of_a_unit_share_a_fold_across_both_samples_of_a_nested_trial():
     data, rng = trial(), np.random.default_rng(0)
     study = read_study(data.X, data.y, data.treatment, None, None, ROWS // 10)
     target = read_target(data.X_target, study, None, np.arange(600) // 10 + 20)
-    drawn, population, rows = resample(study, Population.nested(study, target), rng)
+    drawn, population, rows = resample(study, Population.of(study, target, True), rng)
     folds = split_study(study, 5, rng).take(rows)
     label = np.r_[folds.label, split_target(population, drawn, folds, rng)]
-    assert one_fold_each(np.r_[drawn.origin, population.target.origin], label)
-    assert len(set(np.r_[drawn.clusters, population.target.clusters])) == 80
+    assert one_fold_each(np.r_[drawn.groups, population.target.groups], label)
+    assert len(set(np.r_[drawn.units, population.target.units])) == 80
 
 
 @pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")

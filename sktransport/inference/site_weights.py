@@ -1,0 +1,70 @@
+"""Make the weights balance many small sites exactly.
+
+A model shrinks a small site's effect, or cannot estimate it, and what it leaves would confound the
+estimate. Weights that give every site its share of the population cancel it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sktransport._tilting import tilt
+from sktransport._typing import Floats, Ints
+from sktransport.inference.profile import Profile
+from sktransport.inference.rules import Values
+from sktransport.samples.population import Population
+from sktransport.samples.sample import Study
+from sktransport.samples.table import Table
+
+
+def balance_sites(
+    values: Values, study: Study, population: Population, allocation: Floats | None
+) -> Values:
+    """Rake the weights to the population's share at each site and its other covariates' means.
+
+    Each arm is raked on its own or, given a trial's ``allocation``, all together.
+    """
+    if (sites := study.sites) is None:
+        return values
+    parts = population.parts(study)
+    of_study = sites.codes(study.covariates)
+    of_population = np.concatenate([sites.codes(sample.covariates) for sample, _ in parts])
+    shares = np.bincount(of_population, values.population.share, sites.n_levels)
+    # Raking to the sites alone would undo what the weights had done for the other covariates.
+    others = [(sample.covariates.without(sites.columns), weights) for sample, weights in parts]
+    own = study.covariates.without(sites.columns)
+    goal = Profile.of(others)
+    spread = np.nanstd(own.matrix(every_level=True), axis=0)
+
+    def features(table: Table) -> Floats:
+        centred = table.matrix(every_level=True) - goal.means
+        return np.nan_to_num(centred / np.where(spread > 0, spread, np.inf))
+
+    arms = len(study.arms)
+    raw = values.study.share[:, None] * values.weights[:, :arms]
+    raw = raw if allocation is None else (raw @ allocation)[:, None]
+    raked = [_rake(features(own), weights, of_study, shares) for weights in raw.T]
+    offsets, slopes = (np.column_stack(part) for part in zip(*raked, strict=True))
+
+    def factors(tables: list[Table], codes: Ints) -> Floats:
+        tilts = [features(chunk) @ slopes for table in tables for _, chunk in table.chunks()]
+        return np.asarray(offsets[codes] * np.exp(np.vstack(tilts).clip(max=_LARGEST_TILT)))
+
+    raked_study = replace(values.study, weights=values.study.weights * factors([own], of_study))
+    weights = values.population.weights * factors([table for table, _ in others], of_population)
+    return replace(
+        values, study=raked_study, population=replace(values.population, weights=weights)
+    )
+
+
+_LARGEST_TILT = 100  # short of overflow
+
+
+def _rake(features: Floats, weights: Floats, sites: Ints, shares: Floats) -> tuple[Floats, Floats]:
+    """Give the factor for each site, and the slopes of the factor's logarithm in the features."""
+    rows = (weights > 0) & (shares[sites] > 0)
+    features, weights, sites = features[rows], weights[rows], sites[rows]
+    # The penalty keeps a small arm from chasing chance imbalance.
+    slopes = tilt(features, weights, 1 / len(weights), sites, shares)[0]
+    found = np.bincount(sites, weights * np.exp(features @ slopes), len(shares))
+    return shares / np.where(found > 0, found, np.inf), slopes

@@ -1,0 +1,181 @@
+"""Refuse values that would be analysed as something that they are not."""
+
+import numpy as np
+
+from sktransport._messages import InputError, InputWarning, arg, warn_caller
+from sktransport._typing import Floats
+from sktransport.samples.far_values import FarValues, find_far_values
+from sktransport.samples.sample import Sample, Study
+
+# Below this share of a column, or this many values where most are missing, imputation is guessing.
+_SHARE_SEEN, _VALUES_SEEN = 0.1, 30
+# Up to this share of gaps beside a single value are gaps, and not another answer left blank.
+_SHARE_OF_STRAY_GAPS = 0.05
+# Chance cannot put this many different values, or rows of each kind, in the same order.
+_VALUES_IN_ORDER, _ROWS_IN_ORDER = 10, 20
+_ROWS_READ = 20_000
+_FEW_CLUSTERS = 5
+
+
+def check_study_values(study: Study, continuous: bool, keep_far_values: bool) -> None:
+    """Refuse codes in the outcome, covariates that are no covariates, and far values."""
+    outcome = study.outcome[study.observed]
+    if not continuous:
+        _check_outcome_codes(outcome)
+    if not (continuous or keep_far_values) and (far := find_far_values(outcome)):
+        raise _far_error(arg("y"), far, outcome)
+    for j, name in enumerate(study.covariates.encoding.names):
+        if role := _role_copied(study, j):
+            raise InputError(f"Column {name!r} of {arg('X')} {role}")
+    if not keep_far_values:
+        check_far_values(study, "X")
+
+
+def check_far_values(sample: Sample, argument: str, study: Study | None = None) -> None:
+    """Refuse far values in a sample, judged alone and then together with the study."""
+    table = sample.covariates
+    for j in table.encoding.numeric_columns:
+        values = table.values[:, j]
+        # A small target shows too little of the tail for itself.
+        known = study.covariates.values[:, j] if study and len(table) < len(study) else []
+        far = find_far_values(np.r_[values, known], total=float(np.nansum(values)))
+        if far and len(far.among(values)):
+            raise _far_error(f"Column {table.encoding.names[j]!r} of {arg(argument)}", far, values)
+
+
+def check_gaps(sample: Sample, argument: str, study: Study) -> None:
+    """Refuse to impute what an arm or a sample hardly shows, and warn of a sparse column."""
+    table, parts = sample.covariates, {"": np.ones(len(sample), dtype=bool)}
+    if sample is study and len(study.arms) > 1:
+        parts |= {f" in {study.describe_arm(a)}": study.arm == a for a in range(len(study.arms))}
+    for j, missing in table.gaps.items():
+        column = table.encoding.columns[j]
+        name = f"Column {column.name!r} of {arg(argument)}"
+        everywhere = study.covariates.values[:, j]
+        for where, rows in parts.items():
+            values = table.values[rows, j]
+            seen = values[~np.isnan(values)]
+            share = len(seen) / len(values)
+            if len(seen) and not np.ptp(seen) and share < 1:
+                # A part may well show only the commonest value, or have few gaps beside it.
+                usual = np.mean(everywhere[~np.isnan(everywhere)] == seen[0])
+                plausible = share >= 1 - _SHARE_OF_STRAY_GAPS or len(seen) < _VALUES_IN_ORDER
+                if usual == 1 or not (plausible or (usual > 0.5 and share > 0.5)):
+                    value = column.levels[int(seen[0])] if column.levels else f"{seen[0]:g}"
+                    raise InputError(
+                        f"{name} is either {value!r} or blank{where}, so every blank would be "
+                        f"imputed as {value!r}. If a blank means 'no', fill it in; otherwise leave "
+                        "the column out."
+                    )
+            if share < _SHARE_SEEN or (share < 0.5 and len(seen) < _VALUES_SEEN):
+                raise InputError(
+                    f"{name} has only {len(seen):,} value(s) in {len(values):,} rows{where}, too "
+                    "few to impute the rest from. Supply its values, or leave it out."
+                )
+        if missing > len(table) / 2:
+            warn_caller(
+                InputWarning(
+                    f"{name} is missing in {missing / len(table):.0%} of the rows, and will be "
+                    "imputed. If a gap means 'none' or 'not applicable', give it a value of its "
+                    "own."
+                )
+            )
+
+
+def few_clusters(sample: Sample, name: str) -> list[str]:
+    """Point out a sample whose variance rests on hardly any clusters."""
+    if sample.clusters is None or (count := len(np.unique(sample.clusters))) >= _FEW_CLUSTERS:
+        return []
+    return [
+        f"the {name} has only {count} clusters, too few to show its variance well (if their "
+        "numbers start afresh in each stratum, combine the two into one label)"
+    ]
+
+
+def _check_outcome_codes(outcome: Floats) -> None:
+    if len(np.unique(outcome[:_ROWS_READ])) > 5:
+        return
+    values, counts = np.unique(outcome, return_counts=True)
+    pair = np.sort(values[np.argsort(-counts, kind="stable")[:2]])
+    others = np.setdiff1d(values, pair)
+    codes = (others < 0) | (others >= 7)
+    rare = np.isin(outcome, others).mean() < 0.2
+    if len(values) == 2 and values.tolist() != [0, 1]:
+        found = f"only the values {values[0]:g} and {values[1]:g}"
+        remedy = f"If it is binary, {arg('recode it as 0/1')}"
+    elif len(values) > 2 and _is_binary_with_codes(values, pair, bool(codes.all() and rare)):
+        found = f"only the values {', '.join(f'{value:g}' for value in values)}"
+        remedy = (
+            f"If it is binary and the rest are codes for missing, {arg('mark them as missing')}"
+        )
+    else:
+        return
+    raise InputError(
+        f"{arg('y')} has {found}. {remedy}; if it really is a quantity, pass "
+        f"{arg('outcome_type=' + repr('continuous'))}."
+    )
+
+
+def _is_binary_with_codes(values: Floats, commonest: Floats, rest_are_codes: bool) -> bool:
+    # A code can be commoner than the events, so the two commonest values are not the only clue.
+    answers = values[(values >= -1) & (values < 7)].tolist()
+    codes = np.setdiff1d(values, answers)
+    return (commonest.tolist() in ([0, 1], [1, 2]) and rest_are_codes) or (
+        answers in ([0, 1], [1, 2]) and bool(np.all(codes == codes.round()))
+    )
+
+
+def _role_copied(study: Study, j: int) -> str:
+    """Say how a covariate repeats the treatment, the outcome or the clusters, if it does."""
+    values = study.covariates.values[:, j]
+    # A few rows rule out nearly every column cheaply.
+    for rows in (slice(50), slice(None)):
+        x, arm, y = values[rows], study.arm[rows], study.outcome[rows]
+        both = ~np.isnan(x + y)
+        first = np.zeros(len(study.arms))
+        first[arm] = x
+        treatment, outcome = (x == first[arm]).all(), _in_order(x[both], y[both])
+        clusters = study.clusters is not None and _is_label(study, j, rows)
+        if not (treatment or outcome or clusters):
+            return ""
+    if treatment and np.ptp(first) > 0:
+        return "is a copy of the treatment, so the arms have no overlap. Leave it out."
+    if outcome and _beyond_chance(x[both], y[both]):
+        return "is a copy of the outcome, perhaps in other units or cut in two. Leave it out."
+    if clusters and len(study.cluster_labels) > 2:
+        return (
+            "holds the clusters' labels, and would be taken for a quantity. To adjust for the "
+            f"clusters, give it {arg('a categorical type')}; otherwise leave it out."
+        )
+    return ""
+
+
+def _in_order(x: Floats, y: Floats) -> bool:
+    """Whether no two rows are ranked one way by x and the other way by y, or none alike."""
+    return any((np.diff(y[np.lexsort((y, sign * x))]) >= 0).all() for sign in (1, -1))
+
+
+def _beyond_chance(x: Floats, y: Floats) -> bool:
+    of_x, of_y = (np.unique(values, return_counts=True)[1] for values in (x, y))
+    if len(of_y) < 2 or len(of_x) < 2:
+        return False
+    # The outcome is a function of the column, or the column a fine enough record of the outcome.
+    cells = len(np.unique(np.column_stack([x, y]), axis=0))
+    decided = cells == len(of_x) and len(y) - of_y.max() >= _ROWS_IN_ORDER
+    return (x == y).all() or decided or min(len(of_x), len(of_y)) >= _VALUES_IN_ORDER
+
+
+def _is_label(study: Study, j: int, rows: slice) -> bool:
+    assert study.clusters is not None
+    if study.covariates.encoding.columns[j].levels is not None:
+        return False
+    given = [study.cluster_labels[code] for code in study.clusters[rows]]
+    return bool(given == study.covariates.values[rows, j].tolist())
+
+
+def _far_error(name: str, far: FarValues, values: Floats) -> InputError:
+    return InputError(
+        f"{name} has {len(far.among(values)):,} far value(s), such as {far.nearest:g}, where the "
+        f"rest end at {far.edge:g}. Mark codes for missing as missing, correct typing errors and "
+        f"remove rows of totals; if the values are real, pass {arg('far_values=' + repr('keep'))}."
+    )

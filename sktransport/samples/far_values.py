@@ -1,0 +1,93 @@
+"""Find values that cannot be measurements: codes for "missing", typing errors and totals.
+
+A value is judged by the gap between it and the rest, and against the tail that the rest show. So
+the rich in a column of wealth pass, and an age of 550 does not.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from sktransport._typing import Floats
+
+_ROWS_JUDGED = 20_000
+# No gap counts that is narrower than the range between these quantiles of the other values.
+_CENTRE = (0.1, 0.9)
+# Gaps are ratios of distances from the median. This one suffices for a total, or a usual code.
+_GAP_OF_A_CODE = 1.75
+_CODE = re.compile(r"-?(9+[6-9]|7{2,}|8{2,}|9+\.9+)|-?[89]|-7")
+# A count can well be 9, so a code of one digit needs this much: the gap to the power of its rows.
+_EVIDENCE_OF_A_DIGIT = 8
+# Any other value needs a gap of 3, or of the tail's length cubed over 25 if that is more. A normal
+# sample's tail is about 4.4 quartile distances long, so there the limit is near 10 SDs.
+_LEAST_GAP, _TAIL_POWER, _TAIL_DIVISOR = 3, 3, 25
+# A tail is poorly known from few rows: the limit is multiplied by exp(this / their number).
+_CAUTION = 30
+_FEWEST_VALUES = 8
+
+
+@dataclass(frozen=True)
+class FarValues:
+    """The values from ``nearest`` outwards lie far beyond ``edge``, where the others end."""
+
+    nearest: float
+    edge: float
+
+    def among(self, values: Floats) -> Floats:
+        """Pick them out."""
+        return values[
+            values >= self.nearest if self.nearest > self.edge else values <= self.nearest
+        ]
+
+
+def find_far_values(values: Floats, total: float | None = None) -> FarValues | None:
+    """Look at both ends of a column, which may have gaps; ``total`` is the sum of one file's."""
+    total = float(np.nansum(values)) if total is None else total
+    if len(values) > _ROWS_JUDGED:
+        sample = values[:: len(values) // _ROWS_JUDGED + 1]
+        within = (values >= np.fmin.reduce(sample)) & (values <= np.fmax.reduce(sample))
+        values = np.concatenate([sample, values[~within]])
+    values = np.sort(values[~np.isnan(values)])
+    return _far_above(values, 1, total) or _far_above(-values[::-1], -1, total)
+
+
+def _far_above(ordered: Floats, sign: int, total: float) -> FarValues | None:
+    middle = ordered[(len(ordered) - 1) // 2]
+    # In a 0/1 column the median can be the last value, so distances start from the one before.
+    origin = ordered[ordered < middle].max(initial=ordered[0])
+    for edge, nearest in _wide_gaps(ordered[ordered >= middle], origin):
+        rest, far = ordered[ordered <= edge], sign * ordered[ordered > edge]
+        low, high = np.quantile(rest, _CENTRE)
+        # Zero often means "none", wherever the others lie.
+        if far[0] == 0 or nearest - edge < high - low:
+            continue
+        gap = (nearest - origin) / (edge - origin)
+        is_total = len(rest) >= _FEWEST_VALUES and np.isclose(2 * far[0], total, rtol=1e-3)
+        if (
+            is_total
+            or _are_codes(far, gap, sign * edge)
+            or _is_past_the_tail(rest[rest > origin] - origin, gap)
+        ):
+            return FarValues(float(far[0]), float(sign * edge))
+    return None
+
+
+def _wide_gaps(ordered: Floats, origin: float) -> list[tuple[float, float]]:
+    below, above = ordered[:-1], ordered[1:]
+    wide = (above - origin >= _GAP_OF_A_CODE * (below - origin)) & (below > origin)
+    return list(zip(below[wide], above[wide], strict=True))
+
+
+def _are_codes(far: Floats, gap: float, edge: float) -> bool:
+    if (far == -1).all():
+        return edge > 1
+    if not all(_CODE.fullmatch(f"{value:g}") for value in np.unique(far)[:3]):
+        return False
+    return bool(far[0] < 0 or far[0] > 9 or len(far) * np.log(gap) >= np.log(_EVIDENCE_OF_A_DIGIT))
+
+
+def _is_past_the_tail(distances: Floats, gap: float) -> bool:
+    tail = distances[-1] / distances[len(distances) // 2]
+    limit = np.log(max(_LEAST_GAP, tail**_TAIL_POWER / _TAIL_DIVISOR)) + _CAUTION / len(distances)
+    return len(np.unique(distances)) >= _FEWEST_VALUES and bool(np.log(gap) > limit)
