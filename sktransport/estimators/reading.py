@@ -9,7 +9,7 @@ import numpy as np
 from sktransport._typing import Floats, Ints
 from sktransport.estimators.settings import Settings
 from sktransport.inference.rules import Rows, Values
-from sktransport.inference.site_weights import balance_sites
+from sktransport.inference.site_weights import align_site_effects, balance_sites
 from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, Nuisances, StudyFit
 from sktransport.nuisance.target_models import DensityRatio, fit_density_ratios, target_folds
 from sktransport.samples.population import Population
@@ -62,10 +62,23 @@ class Reading:
             seen = np.column_stack([seen, np.ones(len(study), dtype=bool)])
             of_population = replace(of_population, averaged=np.array([0.0, 0, 1]))
         values = Values(of_study, of_population, outcome, seen, settings.normalize_weights)
-        if not settings.balances_sites:
+        if study.sites is None or not settings.balances_sites:
             return values
         allocation = None if settings.compares_arms else self.fit.allocation
-        return balance_sites(values, study, self.population, allocation)
+        values = balance_sites(values, study, self.population, allocation)
+        folds = self.fit.folds
+        if own.predictions is None or own.effect is not None or len(folds) == 1:
+            return values
+        labels = [folds.label]
+        labels += (
+            [] if self.population.target is None else [target_folds(self.fit, self.population)]
+        )
+        cells = [
+            study.sites.codes(sample.covariates) * len(folds) + label
+            for sample, label in zip(self.population.samples(study), labels, strict=True)
+        ]
+        of_both = cells[0], np.concatenate(cells[-len(parts) :])
+        return align_site_effects(values, self.fit.site_effects, of_both, allocation)
 
     def _ratio(self, index: int, study_share: float) -> Floats:
         """Give the population's density over the study's, on one sample's rows."""

@@ -11,7 +11,7 @@ from sktransport.inference.arm_means import ArmMeans, name_contrast
 from sktransport.inference.description import Description
 from sktransport.inference.diagnostics import Diagnostics
 from sktransport.inference.joint import Component, Joint
-from sktransport.inference.listing import Block, format_number
+from sktransport.inference.listing import Block, format_number, plain_text
 from sktransport.inference.record import Record, RowValues
 from sktransport.inference.sensitivity import BiasScale, Sensitivity, benchmark_strengths
 from sktransport.inference.variance import Contributions, sandwich, variance_without_events
@@ -87,7 +87,7 @@ class Result(ArmMeans):
     @property
     def title(self) -> str:
         """What was estimated, in one line."""
-        return self._description.title
+        return plain_text(self._description.title)
 
     @property
     def assumptions(self) -> list[str]:
@@ -97,7 +97,7 @@ class Result(ArmMeans):
     @property
     def methods(self) -> str:
         """A paragraph that describes what was run."""
-        return self._description.methods
+        return plain_text(self._description.methods)
 
     def sensitivity(
         self,

@@ -15,6 +15,10 @@ from sktransport.inference.rules import Values
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
+from sktransport.samples.units import totals
+
+_SHARE_WITHIN = 0.05
+_LARGEST_TILT = 100  # short of overflow
 
 
 def balance_sites(
@@ -57,13 +61,39 @@ def balance_sites(
     )
 
 
-_LARGEST_TILT = 100  # short of overflow
+def align_site_effects(
+    values: Values, site_effects: Floats, cells: tuple[Ints, Ints], allocation: Floats | None
+) -> Values:
+    """Give the population's predictions the site effects that the weighted residuals take off.
+
+    A small site's effect differs much from fold to fold. If the predictions that are averaged had
+    seen a row whose residual then corrects them, its outcome would count twice.
+
+    ``site_effects`` has each fold's mean predictions at each site (sites, folds, arms), and
+    ``cells`` each row's place among the first two, in the study and in the population.
+    """
+    n_sites, n_folds, n_columns = site_effects.shape
+    weights = values.study.share[:, None] * values.weights[:, :n_columns]
+    weights = weights if allocation is None else (weights @ allocation)[:, None]
+    mix = totals(weights, cells[0], n_sites * n_folds).reshape(n_sites, n_folds, -1)
+    mix /= np.maximum(mix.sum(axis=1, keepdims=True), 1e-300)
+    shifts = (mix * site_effects).sum(axis=1, keepdims=True) - site_effects
+    shifts *= mix.any(axis=1, keepdims=True)
+    predictions = values.population.predictions.copy()
+    predictions[:, :n_columns] += shifts.reshape(-1, n_columns)[cells[1]]
+    return replace(values, population=replace(values.population, predictions=predictions))
 
 
 def _rake(features: Floats, weights: Floats, sites: Ints, shares: Floats) -> tuple[Floats, Floats]:
     """Give the factor for each site, and the slopes of the factor's logarithm in the features."""
     rows = (weights > 0) & (shares[sites] > 0)
     features, weights, sites = features[rows], weights[rows], sites[rows]
+    # Weights within a site cannot move a covariate that hardly varies there.
+    means = (
+        totals(features, sites, len(shares))
+        / np.bincount(sites, None, len(shares)).clip(1)[:, None]
+    )
+    features = features * ((features - means[sites]).var(axis=0) > _SHARE_WITHIN)
     # The penalty keeps a small arm from chasing chance imbalance.
     slopes = tilt(features, weights, 1 / len(weights), sites, shares)[0]
     found = np.bincount(sites, weights * np.exp(features @ slopes), len(shares))

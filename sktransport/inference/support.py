@@ -71,7 +71,9 @@ class Support:
         """Give, for each arm, the share that needs a larger weight than any study row has."""
         arms = slice(len(self.study.arms))
         largest = (values.study.weights[:, arms] * self.reference).max(axis=0)
-        beyond = values.population.weights[self.rows, arms] > largest * (1 + 1e-6)
+        # Raking to small sites evens out the weights, so that a slight excess means nothing.
+        margin = 1 + 1e-6 if self.study.sites is None else 2
+        beyond = values.population.weights[self.rows, arms] > largest * margin
         return np.asarray(self.share @ beyond)
 
     def beyond_discriminant(self) -> Floats:
@@ -79,6 +81,10 @@ class Support:
 
         Half of the rows find the direction and the other half measure along it.
         """
+        sites, encoding = self.study.sites, self.study.covariates.encoding
+        of_sites = np.isin(
+            encoding.sources(every_level=True), () if sites is None else sites.columns
+        )
         shares = []
         for rows in self.reference.T:
             chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows))
@@ -86,7 +92,7 @@ class Support:
             typical = np.nansum(own, axis=0) / np.maximum((~np.isnan(own)).sum(axis=0), 1)
             own, others = (np.where(np.isnan(X), typical, X) for X in (own, self.features))
             centre = own[::2].mean(axis=0)
-            scale = np.where(np.ptp(own, axis=0), own.std(axis=0), np.inf)
+            scale = np.where((np.ptp(own, axis=0) > 0) & ~of_sites, own.std(axis=0), np.inf)
             own, others = (own - centre) / scale, (others - centre) / scale
             scatter = own[::2].T @ own[::2] + np.eye(own.shape[1])
             direction = np.linalg.solve(scatter, self.share[::2] @ others[::2])

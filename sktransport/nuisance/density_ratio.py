@@ -180,14 +180,7 @@ class EntropyBalancing(BaseDensityRatio):
         self._goal = target_weight @ self._features(target)
         features, self._scale = standardize(self._features(study), study_weight, self._goal)
         self.coef_, balanced = tilt(features, study_weight, self.penalty)
-        misses = np.abs(balanced @ features)
-        if self.penalty <= _EXACT and misses.max(initial=0) > _LARGEST_MISS:
-            names = np.tile(self._encoding.labels(), self.degree).tolist()
-            raise InputError(
-                f"Entropy balancing cannot reach the target, for lack of overlap: column "
-                f"{names[misses.argmax()]!r} stays {misses.max():.2g} standard deviations away. "
-                "Check the units, or restrict the population."
-            )
+        self._misses = np.abs(balanced @ features)
         self.intercept_ = -logsumexp(features @ self.coef_, b=study_weight)
         return self
 
@@ -205,6 +198,16 @@ class EntropyBalancing(BaseDensityRatio):
         """
         log_ratio = (self._features(X) - self._goal) / self._scale @ self.coef_ + self.intercept_
         return np.asarray(np.exp(np.minimum(log_ratio, 600)))  # short of overflow
+
+    def _check_balance(self) -> None:
+        """Refuse a fit that was asked for exact balance, and is far from it."""
+        if self.penalty <= _EXACT and self._misses.max(initial=0) > _LARGEST_MISS:
+            name = (self._encoding.labels() * self.degree)[self._misses.argmax()]
+            raise InputError(
+                f"Entropy balancing cannot reach the target, for lack of overlap: column {name!r} "
+                f"stays {self._misses.max():.2g} standard deviations away. Check the units, or "
+                "restrict the population."
+            )
 
     def _features(self, X: Floats) -> Floats:
         return np.hstack([(X - self._centre) ** power for power in range(1, self.degree + 1)])

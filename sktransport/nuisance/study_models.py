@@ -17,6 +17,7 @@ from sktransport.nuisance.default_library import prepare
 from sktransport.nuisance.folds import Folds
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
+from sktransport.samples.units import totals
 
 SMALLEST_PROBABILITY = 1e-12
 
@@ -85,6 +86,16 @@ class StudyFit:
     def held_out(self) -> Nuisances:
         """The cross-fitted values on the study's own rows."""
         return self.at(self.study.covariates, self.folds.label)
+
+    @cached_property
+    def site_effects(self) -> Floats:
+        """Each fold's mean predictions over each small site's rows (sites, folds, arms)."""
+        sites, table = self.study.sites, self.study.covariates
+        assert sites is not None
+        codes, outcome = sites.codes(table), self.models["outcome"]
+        by_fold = [outcome.predict(table, np.full(len(table), k)) for k in range(len(self.folds))]
+        sums = np.stack([totals(predictions, codes, sites.n_levels) for predictions in by_fold], 1)
+        return np.asarray(sums / np.bincount(codes, minlength=len(sums)).clip(1)[:, None, None])
 
     def pseudo_effects(self, values: Nuisances) -> Floats:
         """Each row's doubly robust guess at its own effect, whose mean given X is the effect."""

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from sktransport._messages import InputError, arg
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
 from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
 from sktransport.nuisance.default_library import is_default_library, prepare
+from sktransport.nuisance.density_ratio import EntropyBalancing
 from sktransport.nuisance.folds import Folds, split_target
 from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, StudyFit
 from sktransport.samples.population import Population
@@ -55,6 +57,11 @@ def fit_density_ratios(
         )
         if not totals.all():
             raise InputError(f"{arg('X_target')} has too few clusters. Use {arg('cv=1')}.")
+        for model in fitted:
+            if isinstance(
+                last := model[-1] if isinstance(model, Pipeline) else model, EntropyBalancing
+            ):
+                last._check_balance()
         ratios.append(
             DensityRatio(
                 CrossFit(job.model, (fitted,), True, job.rounding), totals[:, 0] / totals[:, 1]

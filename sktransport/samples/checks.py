@@ -39,7 +39,8 @@ def check_far_values(sample: Sample, argument: str, study: Study | None = None) 
         # A small target shows too little of the tail for itself.
         known = study.covariates.values[:, j] if study and len(table) < len(study) else []
         far = find_far_values(np.r_[values, known], total=float(np.nansum(values)))
-        if far and len(far.among(values)):
+        # If most of a target is far, it is in other units: a matter for the check of overlap.
+        if far and 0 < len(far.among(values)) <= len(values) / 2:
             raise _far_error(f"Column {table.encoding.names[j]!r} of {arg(argument)}", far, values)
 
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from sktransport._typing import Floats, Ints
+from sktransport._typing import Bools, Floats, Ints
 from sktransport.samples.columns import ALMOST_ZERO
 from sktransport.samples.table import Table
 
@@ -79,6 +79,7 @@ def _unshared_heaps(columns: list[Floats]) -> Floats | None:
         heaped = own - 2 * neighbour > _HEAP_Z * np.sqrt(own + 4 * neighbour)
         if heaped.sum() < _FEWEST_HEAPS:
             continue
+        _drop_strays(heaped, distinct, own)
         # Only where both groups are: a difference in range is no difference in rounding.
         near = np.isin(_round(distinct, distinct[heaped]), distinct[heaped])
         mine, theirs = (part[heaped].sum() / max(part[near].sum(), 1) for part in (own, other))
@@ -86,6 +87,15 @@ def _unshared_heaps(columns: list[Floats]) -> Floats | None:
         if mine - theirs > max(_EXCESS_SHARE, noise) and near.sum() > heaped.sum():
             return np.asarray(distinct[heaped])
     return None
+
+
+def _drop_strays(heaped: Bools, distinct: Floats, counts: Ints) -> None:
+    """Unmark the smaller of two heaps that are much closer than heaps usually are."""
+    places = np.flatnonzero(heaped)
+    steps = np.diff(distinct[places])
+    close = steps < _REACH * np.median(steps)
+    below, above = places[:-1][close], places[1:][close]
+    heaped[np.where(counts[below] < counts[above], below, above)] = False
 
 
 def _round(values: Floats, heaps: Floats) -> Floats:

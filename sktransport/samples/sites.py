@@ -111,7 +111,8 @@ def find_ties(
             continue
         homes = counts.multiply(1 / np.maximum(counts.sum(axis=0), 1)).tocsr() >= _NEARLY_ALL
         filled = (counts.multiply(homes).sum(axis=1) >= _NEARLY_ALL * rows) & (rows > 0)
-        if filled[rows > 0].all() and not strata.any():
+        scarce = homes.sum(axis=1)[rows > 0].min() < _ROWS_AN_ARM
+        if scarce and filled[rows > 0].all() and not strata.any():
             strata = homes.T @ np.arange(len(rows))
         of_level = np.full(category.n_levels, -1)
         for level in np.flatnonzero(filled & _rest_on_few(homes, shows, rows)):

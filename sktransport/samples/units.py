@@ -14,4 +14,7 @@ def totals(values: Floats, units: Ints | None, n_units: int = 0) -> Floats:
     """Add up each column within units; with None, each row is its own."""
     if units is None:
         return values
-    return np.column_stack([np.bincount(units, column, n_units) for column in values.T])
+    sums = np.zeros((max(n_units, units.max(initial=-1) + 1), values.shape[1]))
+    for total, column in zip(sums.T, values.T, strict=True):
+        total[:] = np.bincount(units, column, len(sums))
+    return sums

@@ -148,7 +148,9 @@ def test_a_row_s_outcome_never_reaches_its_own_prediction(library, binary):
     y = data.y.copy()
     y[7] = 1 - y[7] if binary else 40
     before, after = (
-        run(skt.AIPW(library, "glm", n_repeats=2), changed(data, y=outcome)).rows.initial
+        run(
+            skt.AIPW(library, "glm", n_repeats=2, far_values="keep"), changed(data, y=outcome)
+        ).rows.initial
         for outcome in (data.y, y)
     )
     assert after[7] == pytest.approx(before[7], abs=1e-6)

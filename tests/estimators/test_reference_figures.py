@@ -47,7 +47,7 @@ def test_tmle_matches_r(births, r_figures, outcome, fluctuation):
 
 
 def eltmle(births, outcome):
-    options = TEXTBOOK | {"arms": "pooled", "max_weight": 40}
+    options = TEXTBOOK | {"arms": "pooled", "max_weight": 40, "fluctuation": "covariate"}
     model = skt.TMLE("glm-step-interaction", "glm-step-interaction", **options)
     return model.fit(births[ELTMLE_COLUMNS], births[outcome], births.mbsmoke).estimate()
 

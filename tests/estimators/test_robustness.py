@@ -185,7 +185,7 @@ def test_intervals_cover_when_a_few_target_rows_carry_the_weight():
 def test_a_gap_in_a_cluster_s_covariate_is_one_gap_and_not_many():
     clusters, results = np.arange(600) // 20, []
     model = skt.TransportDR("glm", "glm", cv=1).fit(
-        x := np.linspace(-9, 9, 500)[:, None], 3 * x[:, 0]
+        x := np.linspace(-9, 9, 500)[:, None], 3 * x[:, 0] + np.resize([0.1, -0.1], 500)
     )
     for seed in range(200):
         rng = np.random.default_rng(seed)

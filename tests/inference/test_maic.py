@@ -94,7 +94,8 @@ def test_what_needs_the_target_s_rows_says_so(model):
 
 def test_a_median_among_ties_constrains_only_what_it_says():
     lines = np.repeat([1, 2, 3, 4], [55, 25, 12, 8])
-    model = skt.TransportWeighting().fit(lines[:, None], lines)
+    y = lines + np.r_[0.5, -0.5, 2, -2, np.zeros(96)]
+    model = skt.TransportWeighting().fit(lines[:, None], y)
     assert model.estimate(skt.TargetSummary(80, {}, medians={0: 1})).estimate == pytest.approx(1.73)
     shifted = model.estimate(skt.TargetSummary(80, {}, medians={0: 2}))
     assert shifted.estimate == pytest.approx((1 + lines[55:].mean()) / 2)

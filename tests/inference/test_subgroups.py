@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import sktransport as skt
 from tests.simulated import OBSERVATIONAL, TRANSPORT, changed, run, trial, with_glms
@@ -85,9 +86,11 @@ def test_a_function_that_would_mislabel_rows_is_refused():
     with pytest.raises(ValueError, match="fixed cut"):
         run(with_glms(skt.TransportDR), data, by=lambda X: X.age > X.age.median())
     data.X_target.loc[:50, "age"] = np.nan
+    boosting = HistGradientBoostingRegressor(max_iter=2)
+    model = skt.TransportImputation(boosting, n_bootstrap=2, missing_covariates="passthrough")
     with pytest.raises(ValueError, match="'age', which has 51 missing"):
-        run(with_glms(skt.TransportDR), data, by=lambda X: X.age > 0)
-    assert list(run(with_glms(skt.TransportDR), data, by=lambda X: X.score > 0)) == [False, True]
+        run(model, data, by=lambda X: X.age > 0)
+    assert list(run(model, data, by=lambda X: X.score > 0)) == [False, True]
 
 
 def test_labels_that_the_covariates_only_nearly_determine_are_refused():

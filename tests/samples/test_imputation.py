@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 from sktransport.samples.imputation import impute
-from sktransport.samples.sample import read_study
+from sktransport.samples.reading import read_study
 
 
 def test_draws_restore_the_joint_distribution_in_each_arm():
