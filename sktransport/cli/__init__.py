@@ -10,7 +10,7 @@ __all__ = ["main"]
 def main() -> None:
     """Run the command line."""
     try:
-        for module in ("click", "pandas"):
+        for module in ("click", "pandas", "pyarrow", "openpyxl", "pyreadstat", "jinja2"):
             require(module, "cli")
     except ImportError as error:
         sys.exit(f"Error: {error}")

@@ -8,23 +8,18 @@ from typing import Any
 import click
 
 import sktransport
-from sktransport.cli import options as declared
-from sktransport.cli.files import DataFile
-from sktransport.cli.output import check_report, explaining, note, progress, write_result
+from sktransport.cli.files import DataFile, note
+from sktransport.cli.options import FILE, OBSERVATIONAL, TRANSPORT, layout, shared
+from sktransport.cli.output import check_report, explaining, progress, write_result
 from sktransport.cli.roles import Roles
 
 _OBSERVATIONAL = {
-    "tmle": sktransport.TMLE,
-    "aipw": sktransport.AIPW,
-    "gformula": sktransport.GFormula,
-    "iptw": sktransport.IPTW,
-    "iptwra": sktransport.IPTWRA,
+    name.lower(): getattr(sktransport, name)
+    for name in ("TMLE", "AIPW", "GFormula", "IPTW", "IPTWRA")
 }
 _TRANSPORT = {
-    "dr": sktransport.TransportDR,
-    "tmle": sktransport.TransportTMLE,
-    "imputation": sktransport.TransportImputation,
-    "weighting": sktransport.TransportWeighting,
+    name.lower(): getattr(sktransport, f"Transport{name}")
+    for name in ("DR", "TMLE", "Imputation", "Weighting")
 }
 _PARAMETERS = {name for kind in _TRANSPORT.values() for name in kind().get_params()} - {"control"}
 
@@ -34,72 +29,32 @@ _PARAMETERS = {name for kind in _TRANSPORT.values() for name in kind().get_param
 def program() -> None:
     """Estimate a treatment's effect from a data file, or transport a study to a target.
 
-    Files may be CSV, TSV, Stata, SAS, Excel or Parquet; the extension says which.
+    Files may be delimited text, Stata, SPSS, SAS, Excel or Parquet; the extension says which.
     """
 
 
-@program.command(
-    params=[
-        click.Argument(["file"], type=declared.FILE),
-        *declared.column_options(treatment_required=True),
-        declared.option(
-            "--estimand",
-            help="Average over everyone (the default), the treated or the controls.",
-            type=click.Choice(["ATE", "ATT", "ATC"], case_sensitive=False),
-            default="ATE",
-        ),
-        *declared.model_options(_OBSERVATIONAL),
-        *declared.output_options(),
-        *declared.reading_options(),
-    ]
-)
+@program.command(params=[*shared(*_OBSERVATIONAL, needs_arms=True), *OBSERVATIONAL])
+@click.argument("file", type=FILE)
+@explaining()
 def tmle(file: Path, **options: Any) -> None:
     """Estimate a treatment's effect in observational data.
 
     \b
     sktransport tmle births.dta --outcome weight --treatment smoked --covariates age,married
     """  # noqa: D301
-    with explaining():
-        roles, model = _roles(options), _model(_OBSERVATIONAL, options)
-        check_report(options["report"], file)
-        study = DataFile.read(declared.source_of(file, options), roles.study_columns)
-        (X,), (clusters, _) = roles.read_covariates(study), roles.read_clusters(study)
-        _fit(model, roles, study, X, clusters, options["quiet"])
-        result = model.estimate(estimand=options["estimand"], by=roles.by)
-        write_result(result, roles.title, options)
+    roles, model = _roles(options), _model(_OBSERVATIONAL, options)
+    check_report(options["report"], file)
+    study, weights = roles.open(file, **layout(options))
+    (X,), (clusters,) = roles.read_covariates(study), roles.read_clusters(study)
+    _fit(model, roles, study, X, clusters, weights)
+    write_result(model.estimate(estimand=options["estimand"], by=roles.by), roles.title, options)
 
 
-@program.command(
-    params=[
-        click.Argument(["study_path"], type=declared.FILE, metavar="STUDY"),
-        click.Argument(["target_path"], type=declared.FILE, metavar="TARGET"),
-        *declared.column_options(treatment_required=False),
-        declared.column("--target-weights", "The target's survey weights."),
-        declared.column("--target-cluster", "The target's independent units."),
-        declared.option(
-            "--nested",
-            help="TARGET is the rest of STUDY's cohort: estimate for both together.",
-            is_flag=True,
-        ),
-        declared.option(
-            "--not-randomised",
-            "--not-randomized",
-            help="Model the treatment, since the study did not randomise it.",
-            is_flag=True,
-        ),
-        declared.option(
-            "--treatment-probability",
-            help="The known share of the non-control arm.",
-            type=click.FloatRange(0, 1, min_open=True, max_open=True),
-            metavar="SHARE",
-        ),
-        *declared.model_options(_TRANSPORT),
-        *declared.output_options(),
-        *declared.reading_options(),
-        *declared.reading_options(target=True),
-    ]
-)
-def transport(study_path: Path, target_path: Path, **options: Any) -> None:
+@program.command(params=[*shared(*_TRANSPORT, needs_arms=False), *TRANSPORT])
+@click.argument("study_path", type=FILE, metavar="STUDY")
+@click.argument("target_path", type=FILE, metavar="TARGET")
+@explaining()
+def transport(study_path: Path, target_path: Path, nested: bool, **options: Any) -> None:
     """Carry a study's effect, or its mean, over to a target population.
 
     TARGET needs only the covariates. It is read with the same options as STUDY, apart from
@@ -108,38 +63,36 @@ def transport(study_path: Path, target_path: Path, **options: Any) -> None:
     \b
     sktransport transport trial.csv registry.csv --outcome y --treatment arm --covariates age,sex
     """  # noqa: D301
-    with explaining():
-        roles, model = _roles(options), _model(_TRANSPORT, options)
-        _set_allocation(model, options)
-        check_report(options["report"], study_path, target_path)
-        sources = (
-            declared.source_of(study_path, options),
-            declared.source_of(target_path, options, target=True),
+    roles, model = _roles(options), _model(_TRANSPORT, options)
+    modelled, known = options["not_randomised"], options["treatment_probability"] is not None
+    if modelled + known > (roles.treatment is not None):
+        raise click.ClickException(
+            "--not-randomised and --treatment-probability each need --treatment, and only one of "
+            "them can hold."
         )
-        if study_path.samefile(target_path) and sources[0].sheet == sources[1].sheet:
+    if modelled:
+        model.set_params(propensity_learner=model.missingness_learner)
+    check_report(options["report"], study_path, target_path)
+    study, weights = roles.open(study_path, **layout(options))
+    target, target_weights = roles.open(target_path, target=True, **layout(options, target=True))
+    if study_path.samefile(target_path) and study.source.sheet == target.source.sheet:
+        if nested or (options["sheet"] and not options["target_sheet"]):
             raise click.ClickException(
-                "STUDY and TARGET are the same rows. Name two files or, for two sheets of one "
-                "workbook, pass --sheet and --target-sheet."
+                "STUDY and TARGET are the same rows. Name two files, or pass --target-sheet."
             )
-        study = DataFile.read(sources[0], roles.study_columns)
-        target = DataFile.read(sources[1], roles.target_columns)
-        X, X_target = roles.read_covariates(study, target)
-        clusters, target_clusters = roles.read_clusters(study, target, options["nested"])
-        weights = roles.read_weights(target, roles.target_weights)
-        _fit(model, roles, study, X, clusters, options["quiet"])
-        progress(f"Estimating in the {len(target):,} rows of {target_path}", options["quiet"])
-        result = model.estimate(
-            X_target,
-            sample_weight=weights,
-            clusters=target_clusters,
-            nested=options["nested"],
-            by=roles.by,
-        )
-        write_result(result, f"{roles.title}, transported", options)
+        note("STUDY and TARGET are the same rows, but the interval takes them for two samples.")
+    X, X_target = roles.read_covariates(study, target)
+    clusters, target_clusters = roles.read_clusters(study, target, nested=nested)
+    _fit(model, roles, study, X, clusters, weights)
+    progress(f"Estimating in the {len(X_target):,} rows of {target_path}")
+    result = model.estimate(
+        X_target, sample_weight=target_weights, clusters=target_clusters, nested=nested, by=roles.by
+    )
+    write_result(result, f"{roles.title}, transported", options)
 
 
 def _roles(options: dict[str, Any]) -> Roles:
-    return Roles(note=note, **{f.name: options[f.name] for f in fields(Roles) if f.name in options})
+    return Roles(**{f.name: options[f.name] for f in fields(Roles) if f.name in options})
 
 
 def _model(methods: dict[str, Any], options: dict[str, Any]) -> Any:
@@ -162,25 +115,7 @@ def _model(methods: dict[str, Any], options: dict[str, Any]) -> Any:
     return model.set_params(**given)
 
 
-def _set_allocation(model: Any, options: dict[str, Any]) -> None:
-    modelled, known = options["not_randomised"], options["treatment_probability"] is not None
-    if (modelled and known) or ((modelled or known) and options["treatment"] is None):
-        raise click.ClickException(
-            "--not-randomised and --treatment-probability each need --treatment, and only one of "
-            "them can hold."
-        )
-    if modelled:
-        model.set_params(propensity_learner=model.missingness_learner)
-
-
-def _fit(model: Any, roles: Roles, study: DataFile, X: Any, clusters: Any, quiet: bool) -> None:
-    y, weights = roles.read_outcome(study), roles.read_weights(study, roles.weights)
-    treatment, control = roles.read_treatment(study)
-    progress(
-        f"Fitting {type(model).__name__} to the {len(study):,} rows of {study.source.path}", quiet
-    )
-    y, treatment = (
-        y.rename(roles.outcome),
-        None if treatment is None else treatment.rename(roles.treatment),
-    )
+def _fit(model: Any, roles: Roles, study: DataFile, X: Any, clusters: Any, weights: Any) -> None:
+    (treatment, control), y = roles.read_treatment(study), roles.read_outcome(study)
+    progress(f"Fitting {type(model).__name__} to the {len(X):,} rows of {study.source.path}")
     model.set_params(control=control).fit(X, y, treatment, clusters, sample_weight=weights)

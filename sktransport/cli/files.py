@@ -1,125 +1,132 @@
-"""A data file whose layout has been checked: one header, then one row a person."""
+"""What is asked of a data file, and the cells that were found in it."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
-from click import ClickException
+from click import ClickException, echo
 
-from sktransport.cli.formats import Cells, Source, read_cells
-
-_SUMMARY = r"\s*((.* |sub-?)?totals?|sum|summe|gesamt|mean|average|median)\W*(\(.*\))?\s*"
-_LAST_ROWS = 5
-_NAMES_LISTED = 30
+HEADER_ROWS = 500
+"""How far down the column names are looked for."""
 
 
 def tidy(text: Any) -> str:
     """Remove what cannot be seen: spaces around text, and different codings of an accent."""
-    return unicodedata.normalize("NFC", str(text)).strip()
+    return unicodedata.normalize("NFC", str(text)).strip(" \0").strip()
+
+
+def fold(label: Any) -> str:
+    """Give what is left of a label without letter case, spacing, unseen marks and a full stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    return "".join(c for c in text if c.isprintable() and c != " ").strip("*").rstrip(".")
+
+
+def note(message: str) -> None:
+    """Tell the user how their data were understood."""
+    echo(f"Note: {message}", err=True)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, the columns wanted from it, and what the user says of how it is written."""
+
+    path: Path
+    columns: Sequence[str]
+    codes: Sequence[str] = ()
+    """The columns whose numbers are labels."""
+    prefix: str = "--"
+    """What this file's options begin with."""
+    sep: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str | None = None
+    skip_rows: int = 0
+    skip_footer: int = 0
+    sheet: str | None = None
+    na: Sequence[str] = ()
+    not_na: Sequence[str] = ()
+
+    def error(self, message: str) -> ClickException:
+        """Make an error about this file; ``{--}`` stands for the start of its options."""
+        return ClickException(f"{self.path}: {message.replace('{--}', self.prefix)}")
+
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """Surround a library's reader, each of which has its own exceptions for a damaged file."""
+        try:
+            yield
+        except UnicodeError as error:
+            raise self.error("its text cannot be decoded. Pass {--}encoding.") from error
+        except Exception as error:
+            raise self.error(f"it cannot be read as a {self.path.suffix} file. {error}") from error
+
+    def absent(self, row: Iterable[Any]) -> list[str]:
+        """List the wanted columns that a row does not name."""
+        names = {fold(cell) for cell in row}
+        return [name for name in self.columns if fold(name) not in names]
+
+    def positions(self, header: Sequence[Any]) -> dict[str, int]:
+        """Find each wanted column in the header; letter case only settles ties."""
+        positions = {}
+        for name in self.columns:
+            found = [j for j, cell in enumerate(header) if fold(cell) == fold(name)]
+            found = [j for j in found if tidy(header[j]) == name] or found
+            if len(found) > 1:
+                raise self.error(f"{len(found)} columns are named {name!r}. Rename all but one.")
+            if not found:
+                raise self.no_header([header])
+            positions[name] = found[0]
+        return positions
+
+    def no_header(self, rows: Iterable[Sequence[Any]]) -> ClickException:
+        """Make the error for a file in which no row has every name, from the nearest row."""
+        filled = filter(None, ([tidy(cell)[:80] for cell in row if tidy(cell)] for row in rows))
+        names = min(filled, key=lambda row: (len(self.absent(row)), len(row) < 2), default=[])
+        if not names:
+            return self.error("it is empty.")
+        name = self.absent(names)[0]
+        advice = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, names, 1, 0.75))
+        if {"\0", "\N{REPLACEMENT CHARACTER}"} & set("".join(names)):
+            advice += " Pass {--}encoding, such as cp1252 or utf-16-le."
+        listed = ", ".join(map(repr, names[:30])) + " and more" * (len(names) > 30)
+        return self.error(f"there is no column {name!r}. It has {listed}.{advice}")
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """A file's cells, with the means to say where one of them is."""
+    """The wanted columns of a file, indexed by each row's place in it."""
 
     source: Source
-    cells: Cells
+    frame: pd.DataFrame
+    typed: bool = True
+    """The format tells text from numbers."""
+    labels: dict[str, dict[Any, str]] = field(default_factory=dict)
+    """The value labels of Stata and SPSS, by column."""
+    categories: Sequence[str] = ()
+    """The columns that the file declares to be categories."""
+    dates: Sequence[str] = ()
+    """The columns whose numbers it declares to be dates or times."""
 
-    @classmethod
-    def read(cls, source: Source, columns: Sequence[str]) -> Self:
-        """Read a file that must have these columns."""
-        cells = read_cells(source)
-        frame = cells.frame.rename(columns=tidy)
-        frame = frame.iloc[: max(len(frame) - source.skip_footer, 0)]
-        if frame.columns.empty:
-            raise source.error("it is empty.")
-        file = cls(source, replace(cells, frame=frame))
-        file._check_header(columns)
-        if frame.empty:
-            raise source.error("it has column names but no rows of data.")
-        file._check_lengths()
-        if cells.by_hand:
-            file._check_totals()
-        return file
-
-    def __len__(self) -> int:
-        return len(self.cells.frame)
+    @property
+    def unit(self) -> str:
+        """What the index counts."""
+        return "row" if self.typed else "line"
 
     def error_at(self, row: int, column: str, message: str) -> ClickException:
         """Make an error about one cell."""
-        return self.source.error(f"{self.cells.unit} {row}, column {column!r}: {message}")
+        return self.source.error(f"{self.unit} {row}, column {column!r}: {message}")
 
-    def footer_error(self, row: int, evidence: str, advice: str = "") -> ClickException:
-        """Make the error for a row that is not a person's."""
-        return self.source.error(
-            f"{self.cells.unit} {row} {evidence}, so it looks like a total or a note. Delete it"
-            f"{self._or_skip(row)}.{advice}"
+    def without_blanks(self, blank: pd.Series) -> Self:
+        """Leave out the blank rows and the notes of a table that people lay out themselves."""
+        if not blank.any():
+            return self
+        note(
+            f"{self.source.path} has nothing in the columns in use in {blank.sum():,} "
+            f"{self.unit}(s), the first being {self.unit} {blank.idxmax()}. They are left out."
         )
-
-    def _or_skip(self, row: int) -> str:
-        """Offer to leave out a row if it is near the end."""
-        rows = int((self.cells.frame.index >= row).sum())
-        option = f"{self.source.prefix}skip-footer {rows + self.source.skip_footer}"
-        return (
-            f", or pass {option} to leave out the rows from there on" if rows <= _LAST_ROWS else ""
-        )
-
-    def _check_header(self, columns: Sequence[str]) -> None:
-        frame, prefix = self.cells.frame, self.source.prefix
-        names = list(frame.columns)
-        for column in columns:
-            if (count := names.count(column)) > 1:
-                raise self.source.error(
-                    f"{count} columns are named {column!r}. Rename all but one."
-                )
-            if count:
-                continue
-            folded = {name.casefold(): name for name in names}
-            close = get_close_matches(column.casefold(), folded, n=1, cutoff=0.75)
-            if close:
-                advice = f"Did you mean {folded[close[0]]!r}?"
-            elif any("\0" in name for name in names):
-                advice = f"Pass {prefix}encoding, probably utf-16-le."
-            else:
-                advice = "" if set(columns) & set(names) else self.cells.advice
-            listed = ", ".join(repr(name[:80]) for name in names[:_NAMES_LISTED])
-            more = f" and {len(names) - _NAMES_LISTED} more" if names[_NAMES_LISTED:] else ""
-            raise self.source.error(
-                f"there is no column {column!r}. It has {listed}{more}. {advice}".rstrip()
-            )
-
-    def _check_lengths(self) -> None:
-        frame, prefix = self.cells.frame, self.source.prefix
-        if self.cells.uneven is None or self.cells.uneven[0] not in frame.index:
-            return
-        line, length = self.cells.uneven
-        raise self.source.error(
-            f"line {line} has {length} field(s) and the header has {frame.shape[1]}, so its values "
-            f"may be in the wrong columns. Correct the line, putting quotation marks around any "
-            f"value that contains the separator, or check {prefix}sep{self._or_skip(line)}."
-        )
-
-    def _check_totals(self) -> None:
-        """Refuse rows that a spreadsheet's user added to sum up or to comment on the others."""
-        texts = self.cells.frame.astype("string")
-        blanks = (texts == "").sum(axis=1)
-        for _, column in texts.items():
-            marked = column.str.fullmatch(_SUMMARY, case=False) & ~column.isin(self.source.not_na)
-            if not (rows := column.index[marked]).size:
-                continue
-            # "Total" is also a kind of surgery, so the rows must stand out in another way too.
-            others = column[~marked & (column != "")].head(100)
-            if (
-                (len(rows) == 1 and rows[0] in column.index[-_LAST_ROWS:])
-                or (blanks[rows] > blanks.median()).all()
-                or (len(others) and pd.to_numeric(others, "coerce").notna().all())
-            ):
-                cell = repr(column[rows[0]])
-                advice = f" If it is a real value, pass {self.source.prefix}not-na {cell}."
-                raise self.footer_error(rows[0], f"says {cell}", advice)
-        last = [cell for cell in map(tidy, texts.iloc[-1]) if cell]
-        if len(last) == 1 and texts.shape[1] > 2 and pd.isna(pd.to_numeric(last[0], "coerce")):
-            raise self.footer_error(texts.index[-1], f"holds only {last[0]!r}")
+        return replace(self, frame=self.frame[~blank])

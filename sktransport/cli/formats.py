@@ -1,174 +1,143 @@
-"""Read a file's cells, with the one library call that its extension names."""
+"""Read the wanted columns of a file, with the library that its extension names."""
 
-import codecs
-import csv
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
+import re
+from dataclasses import replace
 from typing import Any
 
+import openpyxl
 import pandas as pd
-from click import ClickException
+import pyreadstat
+from pyarrow import parquet
 
-from sktransport._extras import require
+from sktransport.cli.delimited import read_delimited
+from sktransport.cli.files import HEADER_ROWS, DataFile, Source, tidy
 
-_ROWS_AT_ONCE = 50_000
-
-
-@dataclass(frozen=True)
-class Source:
-    """A file, and how the user says it is written."""
-
-    path: Path
-    prefix: str = "--"
-    """What this file's options begin with."""
-    sep: str | None = None
-    decimal: str | None = None
-    thousands: str | None = None
-    encoding: str | None = None
-    skip_rows: int = 0
-    skip_footer: int = 0
-    sheet: str | None = None
-    na: tuple[str, ...] = ()
-    not_na: tuple[str, ...] = ()
-
-    @property
-    def separator(self) -> str:
-        """What is between the fields of a text file."""
-        return self.sep or ("," if self.path.suffix.lower() == ".csv" else "\t")
-
-    def error(self, message: str) -> ClickException:
-        """Make an error about this file."""
-        return ClickException(f"{self.path}: {message}")
+_STATISTICAL = {"dta": "dta", "sav": "sav", "zsav": "sav", "sas7bdat": "sas7bdat", "xpt": "xport"}
+# The display formats by which Stata, SPSS and SAS declare a date or a time.
+_DATE_FORMAT = re.compile(
+    r"%-?(t[^yg]|d).*|([AEJS]?DATE|(DATE|[DM])?TIME(AMPM)?|(DDMMYY|MMDDYY|YYMMDD|MONYY|YYMM)\w*"
+    r"|\w+8601\w+|HHMM|MMSS|TOD|(WEEK|WORD)DAT[EX]|MOYR|QYR|WKYR|YMDHMS)[\d.]*"
+)
 
 
-@dataclass(frozen=True)
-class Cells:
-    """A file's rows under its column names, indexed by their place in the file."""
-
-    frame: pd.DataFrame
-    unit: str = "row"
-    labels: dict[str, dict[Any, str]] = field(default_factory=dict)
-    """Stata's value labels, by column."""
-    advice: str = ""
-    """What to try if the column names look wrong."""
-    uneven: tuple[int, int] | None = None
-    """The first line that is longer or shorter than the header, and its length."""
-
-    @property
-    def by_hand(self) -> bool:
-        """Whether people lay the format out themselves, with titles, totals and notes."""
-        return bool(self.advice)
+def read_file(source: Source) -> DataFile:
+    """Read a file without interpreting any text in it. An unknown extension means text."""
+    extension = source.path.suffix.lower()[1:]
+    if extension in ("xlsx", "xlsm", "xls"):
+        file = _read_workbook(source)
+    elif extension in ("parquet", *_STATISTICAL):
+        file = _read_parquet(source) if extension == "parquet" else _read_dataset(source, extension)
+        frame = file.frame.set_axis(range(1, len(file.frame) + 1))
+        file = replace(file, frame=frame.iloc[: -source.skip_footer or None])
+    else:
+        file = read_delimited(source)
+    if file.frame.empty:
+        raise source.error("it has column names but no rows of data.")
+    return file
 
 
-def read_cells(source: Source) -> Cells:
-    """Read a file without interpreting any text in it."""
-    extension = source.path.suffix.lower()
-    if extension not in _READERS:
-        raise source.error(
-            f"the extension says how to read a file, and must be one of {', '.join(_READERS)}. "
-            "Rename the file, or save it in one of those formats."
+def _read_parquet(source: Source) -> DataFile:
+    with source.opening():
+        schema = parquet.read_schema(source.path)
+    own = {name: schema.names[j] for name, j in source.positions(schema.names).items()}
+    with source.opening():
+        table = parquet.ParquetFile(source.path).read(sorted(set(own.values())))
+        # Without pandas' metadata, a column that was saved as the index is like any other.
+        frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    saved = (schema.pandas_metadata or {}).get("columns", [])
+    coded = [c["name"] for c in saved if c["pandas_type"] == "categorical"]
+    categories = [
+        name for name in own if own[name] in coded or frame[own[name]].dtype == "category"
+    ]
+    return DataFile(source, frame[[*own.values()]].set_axis([*own], axis=1), categories=categories)
+
+
+def _read_dataset(source: Source, extension: str) -> DataFile:
+    read = getattr(pyreadstat, f"read_{_STATISTICAL[extension]}")
+    with source.opening(), source.path.open("rb") as file:
+        start = file.read(-1 if extension == "xpt" else 40)
+        # Only SAS transport files, and Stata's before release 118, do not state their encoding.
+        silent = extension == "xpt" or (extension == "dta" and not re.search(rb">11[89]<", start))
+        encoding = source.encoding if silent else None
+        names = read(source.path, metadataonly=True, encoding=encoding)[1].column_names
+    if start.count(b"HEADER RECORD*******MEMB") > 1:
+        raise source.error("it holds several data sets. Export the one that you want by itself.")
+    own = {name: names[j] for name, j in source.positions(names).items()}
+    with source.opening():
+        frame, about = read(
+            source.path,
+            usecols=[*own.values()],
+            encoding=encoding,
+            disable_datetime_conversion=True,
         )
-    try:
-        return _READERS[extension](source)
-    except ClickException:
-        raise
-    except UnicodeError as error:
-        raise source.error(
-            f"its text is not {source.encoding or 'UTF-8'}. Pass {source.prefix}encoding: often "
-            "cp1252 for a file saved on Windows, or utf-16 for Excel's Unicode text."
-        ) from error
-    except Exception as error:  # each library has exceptions of its own for a damaged file
-        raise source.error(f"it cannot be read as a {extension} file. {error}") from error
-
-
-def _read_text(source: Source) -> Cells:
-    sep, encoding = source.separator, codecs.lookup(source.encoding or "utf-8").name
-    blocks, rows, width, uneven, line = [], {}, 0, None, source.skip_rows + 1
-    # Not pandas.read_csv, which silently pads a short line and so shifts its values.
-    with source.path.open(
-        encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline=""
-    ) as file:
-        for _ in zip(range(source.skip_rows), file, strict=False):
-            pass
-        reader = csv.reader(file, delimiter=sep, skipinitialspace=True, strict=True)
-        try:
-            for row in reader:
-                if any(map(str.strip, row)):
-                    width = width or len(row)
-                    if len(row) != width:
-                        uneven = uneven or (line, len(row))
-                        row = (row + [""] * width)[:width]
-                    rows[line] = row
-                if len(rows) == _ROWS_AT_ONCE:
-                    blocks.append(pd.DataFrame(list(rows.values()), list(rows), dtype="string"))
-                    rows = {}
-                line = source.skip_rows + reader.line_num + 1
-        except csv.Error as error:
-            raise source.error(
-                f"the quotation marks from line {line} on do not pair up around whole fields "
-                f"({error}). Correct them, or pass {source.prefix}sep if the separator is not "
-                f"{sep!r}, or {source.prefix}skip-rows if the line is a title."
-            ) from error
-    frame = pd.concat([*blocks, pd.DataFrame(list(rows.values()), list(rows), dtype="string")])
-    advice = (
-        f"If the separator is not {sep!r}, pass {source.prefix}sep; if the names are not on the "
-        f"first line, {source.prefix}skip-rows."
+    single = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
+    frame = frame.astype(dict.fromkeys(single, "float32"))
+    return DataFile(
+        source,
+        frame[[*own.values()]].set_axis([*own], axis=1),
+        labels={name: about.variable_value_labels.get(own[name], {}) for name in own},
+        categories=[name for name in own if about.variable_measure[own[name]] == "nominal"],
+        dates=[
+            n for n in own if _DATE_FORMAT.fullmatch(about.original_variable_types[own[n]] or "")
+        ],
     )
-    return Cells(_under_header(frame), "line", advice=advice, uneven=uneven)
 
 
-def _read_excel(source: Source) -> Cells:
-    require("xlrd" if source.path.suffix.lower() == ".xls" else "openpyxl", "cli")
-    sheets = pd.read_excel(source.path, sheet_name=None, header=None, dtype=object, na_filter=False)
-    names = [name for name, sheet in sheets.items() if len(sheet)]
-    if source.sheet not in names and (source.sheet is not None or len(names) != 1):
-        raise source.error(
-            f"its sheets with data are {names}. Name one of them with {source.prefix}sheet."
-        )
-    sheet = sheets[source.sheet or names[0]].iloc[source.skip_rows :]
+def _read_workbook(source: Source) -> DataFile:
+    old = source.path.suffix.lower() == ".xls"
+    # These settings make the libraries keep the merged ranges.
+    engine, settings = (
+        ("xlrd", {"formatting_info": True}) if old else ("openpyxl", {"read_only": 0})
+    )
+    with source.opening(), pd.ExcelFile(source.path, engine, engine_kwargs=settings) as book:
+        sheets = book.parse(None, header=None, dtype=object, na_filter=False)
+    title, top = _find_header(source, sheets)
     # Empty cells are "" here, and NaN is a formula's error, such as #DIV/0!.
-    sheet = sheet.mask(sheet.isna(), "#ERROR").set_axis(sheet.index + 1)
-    filled = sheet.map(lambda cell: bool(str(cell).strip())).any(axis=1)
-    advice = f"If the names are not in the first row, pass {source.prefix}skip-rows."
-    return Cells(_under_header(sheet[filled]), advice=advice)
+    sheet = sheets[title].mask(sheets[title].isna(), "#ERROR")
+    own = source.positions(sheet.iloc[top].tolist())
+    if old:
+        merged, formulas = book.book.sheet_by_name(title).merged_cells, []
+    else:
+        ranges = book.book[title].merged_cells.ranges
+        merged = [(r.min_row - 1, r.max_row, r.min_col - 1, r.max_col) for r in ranges]
+        formulas = _uncalculated(source, book.book[title])
+    sheet = sheet.reindex(range(max([len(sheet), *(i + 1 for i, _ in formulas)])), fill_value="")
+    for i, j in formulas:
+        sheet.iloc[i, j : j + 1] = "#FORMULA"
+    for first, end, left, right in merged:
+        if first > top and first in sheet.index and left in sheet.columns:
+            sheet.iloc[first:end, left] = sheet.iat[first, left]
+            sheet.iloc[first:end, left + 1 : right] = "#MERGED"
+    texts = sheet.iloc[top + 1 :].map(tidy)
+    rows = texts.index[(texts != "").any(axis=1)][: -source.skip_footer or None]
+    frame = sheet.loc[rows, [*own.values()]].set_axis([*own], axis=1).set_axis(rows + 1)
+    blank = frame.map(tidy).isin(["", "#MERGED"]).all(axis=1)
+    return DataFile(replace(source, sheet=title), frame).without_blanks(blank)
 
 
-def _read_statistical(function: str) -> Callable[[Source], Cells]:
-    def read(source: Source) -> Cells:
-        reader = getattr(require("pyreadstat", "cli"), function)
-        frame, about = reader(source.path, encoding=source.encoding)
-        single = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
-        frame = frame.astype({name: "float32" for name in single if frame[name].dtype == float})
-        return Cells(_numbered(frame), labels=about.variable_value_labels)
-
-    return read
-
-
-def _read_parquet(source: Source) -> Cells:
-    # Without pandas' metadata, a column that was saved as the index is a column like any other.
-    table = require("pyarrow.parquet", "cli").read_table(source.path)
-    return Cells(_numbered(table.to_pandas(ignore_metadata=True, integer_object_nulls=True)))
-
-
-def _under_header(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.iloc[1:].set_axis(list(frame.iloc[0]), axis=1) if len(frame) else frame
+def _find_header(source: Source, sheets: dict[str, pd.DataFrame]) -> tuple[str, int]:
+    """Find the one sheet, and the first row of it, that holds the names."""
+    if source.sheet not in (None, *sheets):
+        raise source.error(f"its sheets are {[*sheets]}. Name one of them with {{--}}sheet.")
+    rows = {
+        (title, i): row
+        for title in ([source.sheet] if source.sheet else sheets)
+        for i, *row in sheets[title].iloc[source.skip_rows :][:HEADER_ROWS].itertuples()
+    }
+    found = dict(place for place in reversed(rows) if not source.absent(rows[place]))
+    if len(found) > 1:
+        raise source.error(
+            f"the columns are in the sheets {sorted(found)}. Name one of them with {{--}}sheet."
+        )
+    if not found:
+        raise source.no_header(rows.values())
+    return found.popitem()
 
 
-def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(range(1, len(frame) + 1))
-
-
-_READERS = {
-    ".csv": _read_text,
-    ".tsv": _read_text,
-    ".tab": _read_text,
-    ".txt": _read_text,
-    ".dta": _read_statistical("read_dta"),
-    ".sas7bdat": _read_statistical("read_sas7bdat"),
-    ".xpt": _read_statistical("read_xport"),
-    ".xlsx": _read_excel,
-    ".xlsm": _read_excel,
-    ".xls": _read_excel,
-    ".parquet": _read_parquet,
-}
+def _uncalculated(source: Source, values: Any) -> list[tuple[int, int]]:
+    """Find the formulas that have no stored value; one that gives "" has a type of text."""
+    with source.opening():
+        sheet = openpyxl.load_workbook(source.path)[values.title]
+    formulas = [cell.coordinate for row in sheet for cell in row if cell.data_type == "f"]
+    cells = [values[at] for at in formulas if values[at].value is None]
+    return [(cell.row - 1, cell.column - 1) for cell in cells if cell.data_type == "n"]

@@ -1,16 +1,13 @@
 """Value labels: naming codes, finding a code by name, and coding a target as its study."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 from click import ClickException
 
-from sktransport.cli.files import tidy
-from sktransport.cli.variables import Variable, fold
-
-Note = Callable[[str], None]
-"""Tells the user something on standard error."""
+from sktransport.cli.files import fold, note, tidy
+from sktransport.cli.variables import Variable
 
 _LISTED = 12
 
@@ -59,7 +56,7 @@ def find_level(variable: Variable, text: str, option: str) -> Any:
     return found[0]
 
 
-def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
+def code_alike(study: Variable, target: Variable) -> Variable:
     """Give the target's column in the study's codes. Where both have labels, those decide."""
     if not (study.labels or target.labels):
         return target
@@ -74,7 +71,7 @@ def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
 
     if study.numeric and target.numeric and not (study.labels and target.labels):
         labelled, plain = (study, target) if study.labels else (target, study)
-        if _fully_labelled(labelled):
+        if fully_labelled(labelled):
             if unlabelled := [code for code in plain.levels if code not in labelled.labels]:
                 raise mismatch(unlabelled[0])
             note(
@@ -91,7 +88,7 @@ def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
         ]
         if len(codes) == 1 or level in codes:
             recoding[level] = level if level in codes else codes[0]
-        elif label or not study.numeric or (_fully_labelled(study) and level not in meanings):
+        elif label or not study.numeric or (fully_labelled(study) and level not in meanings):
             raise mismatch(label or level)
         else:
             unmatched.append(level)
@@ -102,8 +99,22 @@ def code_alike(study: Variable, target: Variable, note: Note) -> Variable:
     note(
         f"{study.name!r} of the target was recoded by its labels to the study's {describe(study)}."
     )
-    return replace(target, values=target.values.map(recoding).astype(study.values.dtype))
+    values = target.values.astype(object).map(recoding)
+    return replace(target, values=values.astype(float if study.numeric else "category"))
 
 
-def _fully_labelled(variable: Variable) -> bool:
+def fully_labelled(variable: Variable) -> bool:
+    """Whether every value has a label."""
     return set(variable.levels) <= set(variable.labels)
+
+
+def as_categories(*parts: Variable, ordered: bool = False) -> list[pd.Series]:
+    """Give columns of codes the same categories, named by the first one's labels."""
+    spell = str if len({part.numeric for part in parts}) > 1 else lambda level: level
+    levels = sorted({spell(level) for part in parts for level in part.levels})
+    names = level_names(parts[0], levels)
+    kind = pd.CategoricalDtype(list(names.values()), ordered)
+    named = ({level: names[spell(level)] for level in part.levels} for part in parts)
+    return [
+        p.values.map(own).astype(object).astype(kind) for p, own in zip(parts, named, strict=True)
+    ]

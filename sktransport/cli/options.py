@@ -1,203 +1,140 @@
-"""The options that the commands share."""
+"""The commands' options. Those of the estimators are named as their parameters."""
 
 import codecs
+import csv
 from collections.abc import Iterable
-from dataclasses import fields
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from sktransport.cli.files import tidy
-from sktransport.cli.formats import Source
 from sktransport.learners import LIBRARIES
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
-_SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
-
-def character(text: str) -> str:
-    """Read a separator."""
-    if len(mark := _SPELT_OUT.get(text, text)) != 1 or mark.isalnum() or mark in '"\r\n':
+def _character(text: str) -> str:
+    mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(mark) != 1 or mark.isalnum() or mark in '"\r\n':
         raise click.BadParameter(f"give one punctuation mark, 'tab' or 'space'; got {text!r}.")
     return mark
 
 
 def _encoding(name: str) -> str:
-    try:
-        codecs.lookup(name)
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
-    return name
+    with suppress(LookupError):
+        return codecs.lookup(name).name
+    raise click.BadParameter(f"{name!r} is unknown. Try utf-8, cp1252 or utf-16.")
 
 
 def _weight_bound(text: str) -> float | str:
-    if text.lower() in ("auto", "none"):
-        return text.lower()
-    try:
-        bound = float(text)
-    except ValueError:
-        bound = 0
-    if not bound > 1:
-        raise click.BadParameter(
-            f"give auto, none or a number above 1 (40 for a floor of 0.025); got {text!r}."
-        )
-    return int(bound) if bound.is_integer() else bound
+    with suppress(ValueError):
+        return int(text) if text.isdigit() else float(text)
+    return text.lower()
 
 
-def _names(
-    context: click.Context, option: click.Parameter, lists: Iterable[str]
-) -> tuple[str, ...]:
-    names = tuple(filter(None, (tidy(name) for text in lists for name in text.split(","))))
+def _names(_: click.Context, option: click.Parameter, lists: Iterable[str]) -> tuple[str, ...]:
+    rows = csv.reader([text.replace("\n", " ") for text in lists], skipinitialspace=True)
+    names = tuple(filter(None, (tidy(name) for row in rows for name in row)))
     if option.required and not names:
         raise click.BadParameter("name at least one column.")
     return names
 
 
-def option(*declarations: str, help: str, **settings: Any) -> click.Option:
-    """Declare an option."""
-    return click.Option(declarations, help=help, **settings)
+def _option(names: str, help: str, *kinds: dict[str, Any], **settings: Any) -> click.Option:
+    return click.Option(names.split(), help=help, **dict(*kinds, **settings))
 
 
-def column(name: str, help: str, required: bool = False) -> click.Option:
-    """Declare an option that names a column."""
-    return option(name, help=help, type=tidy, metavar="COLUMN", required=required)
+def _one_of(*choices: str) -> dict[str, Any]:
+    return {"type": click.Choice(choices, case_sensitive=False)}
 
 
-def column_options(treatment_required: bool) -> list[click.Option]:
-    """Declare the options that say which column is what."""
-    names = {"multiple": True, "callback": _names, "metavar": "A,B,C"}
-    value = {"metavar": "VALUE", "multiple": True}
+def _count(least: int, most: int | None = None) -> dict[str, Any]:
+    return {"type": click.IntRange(least, most), "metavar": "N"}
+
+
+def _sets(value: Any) -> dict[str, Any]:
+    return {"flag_value": value, "is_flag": True, "default": None}
+
+
+_FLAG = {"is_flag": True}
+_COLUMN = {"type": tidy, "metavar": "COLUMN"}
+_COLUMNS = {"multiple": True, "callback": _names, "metavar": "A,B,C"}
+_VALUES = {"multiple": True, "metavar": "VALUE"}
+_MARK = {"type": _character, "metavar": "CHAR"}
+_SHARE = {"type": click.FloatRange(0, 1, min_open=True, max_open=True), "metavar": "SHARE"}
+_BOUND = {"type": _weight_bound, "metavar": "NUMBER|auto|none"}
+_REPORT = {"type": click.Path(dir_okay=False, path_type=Path), "metavar": "FILE.html"}
+_INFERENCE = _one_of("auto", "influence", "bootstrap")
+_LAYOUT: dict[str, tuple[str, dict[str, Any]]] = {
+    "sep": ("The field separator, such as ';' or tab.", _MARK),
+    "decimal": ("The decimal mark.", _one_of(".", ",")),
+    "thousands": ("The thousands separator, such as ',' or space.", _MARK),
+    "encoding": ("The text encoding, if not UTF-8.", {"type": _encoding, "metavar": "NAME"}),
+    "skip-rows": ("Lines or spreadsheet rows to pass over at the top.", _count(0)),
+    "skip-footer": ("Rows of totals or notes at the end.", _count(0)),
+    "sheet": ("The Excel sheet.", {"metavar": "NAME"}),
+    "na": ("Means missing; COLUMN=VALUE for one column. Repeatable.", _VALUES),
+    "not-na": ("A real category that looks like a gap. Repeatable.", _VALUES),
+}
+
+OBSERVATIONAL = [
+    _option("--estimand", "Whom to average over.", _one_of("ATE", "ATT", "ATC"), default="ATE"),
+]
+TRANSPORT = [
+    _option("--target-weights", "The target's survey weights.", _COLUMN),
+    _option("--target-cluster", "The target's independent units.", _COLUMN),
+    _option("--nested", "TARGET is the rest of STUDY's cohort: estimate for both.", _FLAG),
+    _option("--not-randomised --not-randomized", "Model the treatment.", _FLAG),
+    _option("--treatment-probability", "The known share of the non-control arm.", _SHARE),
+    *(_option(f"--target-{n}", f"As --{n}, for TARGET.", kind) for n, (_, kind) in _LAYOUT.items()),
+]
+
+
+def shared(*methods: str, needs_arms: bool) -> list[click.Option]:
+    """Declare the options that both commands have."""
     return [
-        column("--outcome", "The outcome: numbers, 0/1, or text with --event.", required=True),
-        column("--treatment", "The arm of each row.", treatment_required),
-        option("--covariates", help="Baseline covariates.", required=True, **names),
-        option("--categorical", help="Covariates whose numbers are codes.", **names),
-        option("--control", help="The reference arm, by label or code.", metavar="VALUE"),
-        option("--event", help="The outcome's value that counts as 1. Repeatable.", **value),
-        option("--non-event", help="Those that count as 0, if there are several.", **value),
-        column("--weights", "Survey weights."),
-        column("--cluster", "The independent units, such as hospitals."),
-        column("--by", "Estimate within each level of this covariate."),
-        option("--ignore-labels", help="Use Stata's codes without their labels.", is_flag=True),
+        _option("--outcome", "Numbers, 0/1, or text with --event.", _COLUMN, required=True),
+        _option("--treatment", "The arm of each row.", _COLUMN, required=needs_arms),
+        _option("--covariates", "Baseline covariates.", _COLUMNS, required=True),
+        _option("--categorical", "Covariates whose numbers are codes.", _COLUMNS),
+        _option("--control", "The reference arm, by label or code.", metavar="VALUE"),
+        _option("--event", "The outcome's value that counts as 1. Repeatable.", _VALUES),
+        _option("--non-event", "Those that count as 0, if there are several.", _VALUES),
+        _option("--continuous outcome_type", "The outcome is a quantity.", _sets("continuous")),
+        _option("--keep-far-values far_values", "Isolated far values are real.", _sets("keep")),
+        _option("--weights", "Survey weights.", _COLUMN),
+        _option("--cluster", "The independent units, such as hospitals.", _COLUMN),
+        _option("--by", "Estimate within each level of this covariate.", _COLUMN),
+        _option("--ignore-labels", "Use labelled or nominal codes as plain numbers.", _FLAG),
+        _option("--method", f"By default {methods[0]}.", _one_of(*methods), default=methods[0]),
+        _option("--library", "The learners of every model.", _one_of(*LIBRARIES)),
+        _option("--folds cv", "Folds of cross-fitting; 1 is no splitting.", _count(1)),
+        _option("--repeats n_repeats", "Fresh splits to average over.", _count(1)),
+        _option("--arms", "An outcome model for each arm, or one.", _one_of("separate", "pooled")),
+        _option("--fluctuation", "The form of TMLE's update.", _one_of("weighted", "covariate")),
+        _option("--max-weight", "A bound; 40 is a propensity floor of 0.025.", _BOUND),
+        _option("--raw-weights normalize_weights", "Do not normalise the weights.", _sets(False)),
+        _option("--inference", "The variance; influence is the textbook formula.", _INFERENCE),
+        _option("--bootstrap n_bootstrap", "Bootstrap refits.", _count(2)),
+        _option("--seed random_state", "Seeds all that is random.", _count(0, 2**32 - 1)),
+        _option("--jobs n_jobs", "Worker processes; -1 is every core.", type=int, metavar="N"),
+        _option("--level", "The confidence level; 0.95 by default.", _SHARE),
+        _option("--json as_json", "Print the result as JSON.", _FLAG),
+        _option("--diagnostics", "Also print overlap, balance and model fit.", _FLAG),
+        _option("--report", "Also write a self-contained HTML report.", _REPORT),
+        _option("--quiet", "Show no progress. Notes and warnings remain.", _FLAG),
+        *(_option(f"--{name}", *declared) for name, declared in _LAYOUT.items()),
     ]
 
 
-def model_options(methods: Iterable[str]) -> list[click.Option]:
-    """Declare the options of the estimator; those that it shares are named as its parameters."""
-    methods, count = list(methods), {"type": click.IntRange(1), "metavar": "N"}
-    return [
-        option(
-            "--method",
-            help="The estimator.",
-            type=click.Choice(methods, case_sensitive=False),
-            default=methods[0],
-            show_default=True,
-        ),
-        option(
-            "--library",
-            help="The learners of every model. By default auto for the methods dr, tmle and aipw, "
-            "and glm for the others.",
-            type=click.Choice(LIBRARIES, case_sensitive=False),
-        ),
-        option("--folds", "cv", help="Folds of cross-fitting; 1 is no splitting.", **count),
-        option("--repeats", "n_repeats", help="Fresh splits to average over.", **count),
-        option(
-            "--arms",
-            help="An outcome model for each arm (the default), or one for all.",
-            type=click.Choice(["separate", "pooled"]),
-        ),
-        option(
-            "--max-weight",
-            help="A bound on the weights; 40 is a propensity floor of 0.025.",
-            type=_weight_bound,
-            metavar="NUMBER|auto|none",
-        ),
-        option(
-            "--raw-weights",
-            "normalize_weights",
-            help="Do not normalise the weights.",
-            flag_value=False,
-            default=None,
-        ),
-        option(
-            "--inference",
-            help="The variance; influence is the textbook formula.",
-            type=click.Choice(["auto", "influence", "bootstrap"]),
-        ),
-        option(
-            "--bootstrap",
-            "n_bootstrap",
-            help="Bootstrap refits.",
-            type=click.IntRange(2),
-            metavar="N",
-        ),
-        option(
-            "--seed",
-            "random_state",
-            help="Seeds all that is random; 0 by default.",
-            type=click.IntRange(0, 2**32 - 1),
-            metavar="N",
-        ),
-        option(
-            "--jobs", "n_jobs", help="Worker processes; -1 is every core.", type=int, metavar="N"
-        ),
-    ]
-
-
-def output_options() -> list[click.Option]:
-    """Declare the options that say what to write."""
-    return [
-        option("--json", "as_json", help="Print the result as JSON.", is_flag=True),
-        option("--diagnostics", help="Also print overlap, balance and model fit.", is_flag=True),
-        option(
-            "--report",
-            help="Also write a self-contained HTML report.",
-            type=click.Path(dir_okay=False, path_type=Path),
-            metavar="FILE.html",
-        ),
-        option("--quiet", help="Show no progress. Notes and warnings remain.", is_flag=True),
-    ]
-
-
-def reading_options(target: bool = False) -> list[click.Option]:
-    """Declare the options that say how a file is written, or their twins for the target's file."""
-    mark = {"type": character, "metavar": "CHAR"}
-    rows = {"type": click.IntRange(0), "metavar": "N"}
-    values = {"multiple": True, "metavar": "VALUE"}
-    declared: dict[str, tuple[str, dict[str, Any]]] = {
-        "sep": ("The field separator, such as ';' or tab.", mark),
-        "decimal": ("The decimal mark.", {"type": click.Choice([".", ","])}),
-        "thousands": ("The thousands separator, such as ',' or space.", mark),
-        "encoding": ("The text encoding, if not UTF-8.", {"type": _encoding, "metavar": "NAME"}),
-        "skip-rows": ("Lines or spreadsheet rows above the column names.", rows),
-        "skip-footer": ("Rows of totals or notes at the end.", rows),
-        "sheet": ("The Excel sheet.", {"metavar": "NAME"}),
-        "na": ("Means missing; COLUMN=VALUE for one column. Repeatable.", values),
-        "not-na": ("A real category that looks like a gap or a total. Repeatable.", values),
-    }
-    return [
-        option(f"--target-{name}", help=f"As --{name}, for TARGET.", **settings)
-        if target
-        else option(f"--{name}", help=text, **settings)
-        for name, (text, settings) in declared.items()
-    ]
-
-
-def source_of(path: Path, options: dict[str, Any], target: bool = False) -> Source:
+def layout(options: dict[str, Any], target: bool = False) -> dict[str, Any]:
     """Gather a file's options. The target takes the study's, apart from --skip-footer."""
-    names = [field.name for field in fields(Source) if field.name in options]
-    given = {name: options[name] for name in names if not (target and name == "skip_footer")}
-    if target:
-        given |= {
-            name: own for name in names if (own := options[f"target_{name}"]) not in (None, ())
-        }
-    given = {name: value for name, value in given.items() if value is not None}
-    source = Source(path, "--target-" if target else "--", **given)
-    if source.thousands == (source.decimal or "."):
-        raise source.error(
-            f"{source.thousands!r} cannot be both the thousands separator and the decimal mark. "
-            f"Set {source.prefix}decimal and {source.prefix}thousands apart."
-        )
-    return source
+    given = {}
+    for name in (name.replace("-", "_") for name in _LAYOUT):
+        keys = [name] * (not target or name != "skip_footer") + [f"target_{name}"] * target
+        given |= {name: options[key] for key in keys if options[key] not in (None, ())}
+    if "thousands" in given and given["thousands"] == given.get("decimal"):
+        raise click.ClickException("--decimal and --thousands cannot be the same mark.")
+    return given

@@ -10,29 +10,49 @@ from typing import Any
 import click
 
 from sktransport import Result, SubgroupResults
-from sktransport._extras import require
-from sktransport.cli.wording import reword
+from sktransport._messages import InputError, InputWarning
 from sktransport.report import write_report
 
+# What the library's messages mark that is not the parameter of one option.
+_WORDS = {
+    "X": "the study",
+    "X_target": "the target",
+    "y": "the outcome",
+    "sample_weight": "the column of weights",
+    "clusters": "--cluster (for a target, --target-cluster)",
+    "a categorical type": "a place in --categorical",
+    "recode it as 0/1": "name the event with --event, and any code for a gap with --na",
+    "result.diagnostics": "--diagnostics",
+    "n_samples=": "",
+    ", and with a Pipeline call sktransport.estimate": "",
+}
 
-def note(message: str) -> None:
-    """Tell the user how their data were understood."""
-    click.echo(f"Note: {message}", err=True)
+
+def spell(argument: str) -> str:
+    """Write one of the library's arguments, such as ``cv=1``, as the command's option."""
+    name, equals, value = argument.partition("=")
+    name = "library" if name.endswith("_learner") else name
+    for option in click.get_current_context().command.params:
+        if option.name == name and isinstance(option, click.Option):
+            setting = " " + value.strip("'") if equals and not option.is_flag else ""
+            return option.opts[0] + setting
+    return _WORDS.get(argument, argument)
 
 
-def progress(message: str, quiet: bool) -> None:
+def progress(message: str) -> None:
     """Say what is being done."""
-    if not quiet:
+    if not click.get_current_context().params["quiet"]:
         click.echo(f"{message} ...", err=True)
 
 
 @contextmanager
 def explaining() -> Iterator[None]:
-    """Give the library's refusals and warnings as plain messages about the command's options."""
+    """Give the library's refusals and warnings about the input in the command's words."""
     shown = set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if (text := reword(str(message))) not in shown:
+        text = message.spelt(spell) if isinstance(message, InputWarning) else str(message)
+        if text not in shown:
             shown.add(text)
             click.echo(f"Warning: {text}", err=True)
 
@@ -40,12 +60,8 @@ def explaining() -> Iterator[None]:
         warnings.showwarning = show
         try:
             yield
-        except BrokenPipeError:  # click ends quietly when the reader has gone
-            raise
-        except (ImportError, OSError) as error:
-            raise click.ClickException(str(error)) from error
-        except ValueError as error:
-            raise click.ClickException(reword(str(error))) from error
+        except InputError as error:
+            raise click.ClickException(error.spelt(spell)) from error
 
 
 def check_report(path: Path | None, *inputs: Path) -> None:
@@ -58,13 +74,13 @@ def check_report(path: Path | None, *inputs: Path) -> None:
         raise click.ClickException(f"--report writes HTML, so {path} must end in .html.")
     if not path.expanduser().parent.is_dir():
         raise click.ClickException(f"--report {path}: there is no folder {path.parent}.")
-    for module in ("jinja2", "matplotlib"):
-        require(module, "report")
 
 
 def write_result(result: Result | SubgroupResults, title: str, options: dict[str, Any]) -> None:
     """Print the result and write any report."""
     as_json = options["as_json"]
+    if options["level"] is not None:
+        result = result.at_level(options["level"])
     if as_json:
         # JSON has no infinity or NaN, so those become null.
         plain = json.loads(json.dumps(result.to_dict()), parse_constant=lambda _: None)
@@ -75,5 +91,8 @@ def write_result(result: Result | SubgroupResults, title: str, options: dict[str
         for part in [result] if isinstance(result, Result) else result.values():
             click.echo(f"\nDiagnostics of {part.title}\n{part.diagnostics}", err=as_json)
     if options["report"] is not None:
-        progress(f"Writing {options['report']}", options["quiet"])
-        write_report(result, options["report"], title=title)
+        progress(f"Writing {options['report']}")
+        try:
+            write_report(result, options["report"], title=title)
+        except OSError as error:
+            raise click.ClickException(f"--report cannot be written: {error}") from error

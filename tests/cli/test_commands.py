@@ -9,7 +9,6 @@ from click.testing import CliRunner
 import sktransport
 from sktransport.cli import main
 from sktransport.cli.commands import program
-from sktransport.cli.wording import reword
 
 ELTMLE = "--arms pooled --folds 1 --max-weight 40 --raw-weights --inference influence"
 BIRTHS = (
