@@ -11,8 +11,7 @@ from typing import Any, Self
 import pandas as pd
 from click import ClickException, echo
 
-HEADER_ROWS = 500
-"""How far down the column names are looked for."""
+HEADER_ROWS = 100
 
 
 def tidy(text: Any) -> str:
@@ -20,10 +19,8 @@ def tidy(text: Any) -> str:
     return unicodedata.normalize("NFC", str(text)).strip(" \0").strip()
 
 
-def fold(label: Any) -> str:
-    """Give what is left of a label without letter case, spacing, unseen marks and a full stop."""
-    text = unicodedata.normalize("NFKC", str(label)).casefold()
-    return "".join(c for c in text if c.isprintable() and c != " ").strip("*").rstrip(".")
+def _key(name: Any) -> str:
+    return " ".join(tidy(name).split()).casefold()
 
 
 def note(message: str) -> None:
@@ -33,14 +30,12 @@ def note(message: str) -> None:
 
 @dataclass(frozen=True)
 class Source:
-    """A file, the columns wanted from it, and what the user says of how it is written."""
+    """A file, the columns wanted from it, those that are codes, and the options for reading it."""
 
     path: Path
     columns: Sequence[str]
     codes: Sequence[str] = ()
-    """The columns whose numbers are labels."""
     prefix: str = "--"
-    """What this file's options begin with."""
     sep: str | None = None
     decimal: str | None = None
     thousands: str | None = None
@@ -60,21 +55,20 @@ class Source:
         """Surround a library's reader, each of which has its own exceptions for a damaged file."""
         try:
             yield
-        except UnicodeError as error:
-            raise self.error("its text cannot be decoded. Pass {--}encoding.") from error
         except Exception as error:
-            raise self.error(f"it cannot be read as a {self.path.suffix} file. {error}") from error
+            why = "Pass {--}encoding." if isinstance(error, UnicodeError) else error
+            raise self.error(f"it cannot be read as a {self.path.suffix} file. {why}") from error
 
     def absent(self, row: Iterable[Any]) -> list[str]:
         """List the wanted columns that a row does not name."""
-        names = {fold(cell) for cell in row}
-        return [name for name in self.columns if fold(name) not in names]
+        names = {_key(cell) for cell in row}
+        return [name for name in self.columns if _key(name) not in names]
 
     def positions(self, header: Sequence[Any]) -> dict[str, int]:
-        """Find each wanted column in the header; letter case only settles ties."""
+        """Find each wanted column in the header; letter case counts only in a tie."""
         positions = {}
         for name in self.columns:
-            found = [j for j, cell in enumerate(header) if fold(cell) == fold(name)]
+            found = [j for j, cell in enumerate(header) if _key(cell) == _key(name)]
             found = [j for j in found if tidy(header[j]) == name] or found
             if len(found) > 1:
                 raise self.error(f"{len(found)} columns are named {name!r}. Rename all but one.")
@@ -93,40 +87,38 @@ class Source:
         advice = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, names, 1, 0.75))
         if {"\0", "\N{REPLACEMENT CHARACTER}"} & set("".join(names)):
             advice += " Pass {--}encoding, such as cp1252 or utf-16-le."
-        listed = ", ".join(map(repr, names[:30])) + " and more" * (len(names) > 30)
-        return self.error(f"there is no column {name!r}. It has {listed}.{advice}")
+        advice += " Check {--}sep." * bool(self.sep)
+        return self.error(f"there is no column {name!r}. The names begin {names[:30]}.{advice}")
 
 
 @dataclass(frozen=True)
 class DataFile:
-    """The wanted columns of a file, indexed by each row's place in it."""
+    """The wanted columns, indexed by each row's place in the file, and what it declares of them."""
 
     source: Source
     frame: pd.DataFrame
     typed: bool = True
-    """The format tells text from numbers."""
+    """The format tells text from numbers, and has rows and not lines."""
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)
-    """The value labels of Stata and SPSS, by column."""
     categories: Sequence[str] = ()
-    """The columns that the file declares to be categories."""
     dates: Sequence[str] = ()
-    """The columns whose numbers it declares to be dates or times."""
 
-    @property
-    def unit(self) -> str:
-        """What the index counts."""
-        return "row" if self.typed else "line"
+    def place(self, wrong: pd.Series) -> str:
+        """Name the first of these rows."""
+        return f"{'row' if self.typed else 'line'} {wrong.idxmax()}"
 
-    def error_at(self, row: int, column: str, message: str) -> ClickException:
-        """Make an error about one cell."""
-        return self.source.error(f"{self.unit} {row}, column {column!r}: {message}")
-
-    def without_blanks(self, blank: pd.Series) -> Self:
+    def without_blanks(self) -> Self:
         """Leave out the blank rows and the notes of a table that people lay out themselves."""
+        blank = pd.Series(True, self.frame.index)
+        for _, cells in self.frame.items():
+            if cells.dtype == float:
+                blank &= cells.isna()
+            elif blank.any():
+                blank &= cells.isin([c for c in cells.unique() if tidy(c) in ("", "#MERGED")])
         if not blank.any():
             return self
         note(
-            f"{self.source.path} has nothing in the columns in use in {blank.sum():,} "
-            f"{self.unit}(s), the first being {self.unit} {blank.idxmax()}. They are left out."
+            f"{self.source.path} has {blank.sum():,} row(s) with nothing in the columns in use, "
+            f"first at {self.place(blank)}. They are left out."
         )
         return replace(self, frame=self.frame[~blank])

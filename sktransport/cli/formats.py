@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import openpyxl
@@ -27,8 +28,7 @@ def read_file(source: Source) -> DataFile:
         file = _read_workbook(source)
     elif extension in ("parquet", *_STATISTICAL):
         file = _read_parquet(source) if extension == "parquet" else _read_dataset(source, extension)
-        frame = file.frame.set_axis(range(1, len(file.frame) + 1))
-        file = replace(file, frame=frame.iloc[: -source.skip_footer or None])
+        file = replace(file, frame=file.frame.iloc[: -source.skip_footer or None])
     else:
         file = read_delimited(source)
     if file.frame.empty:
@@ -42,53 +42,42 @@ def _read_parquet(source: Source) -> DataFile:
     own = {name: schema.names[j] for name, j in source.positions(schema.names).items()}
     with source.opening():
         table = parquet.ParquetFile(source.path).read(sorted(set(own.values())))
-        # Without pandas' metadata, a column that was saved as the index is like any other.
-        frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    saved = (schema.pandas_metadata or {}).get("columns", [])
-    coded = [c["name"] for c in saved if c["pandas_type"] == "categorical"]
-    categories = [
-        name for name in own if own[name] in coded or frame[own[name]].dtype == "category"
-    ]
-    return DataFile(source, frame[[*own.values()]].set_axis([*own], axis=1), categories=categories)
+    # Without pandas' metadata, a column that was saved as the index is like any other.
+    frame = _named(table.to_pandas(ignore_metadata=True, integer_object_nulls=True), own)
+    kinds = {c["name"]: c["pandas_type"] for c in (schema.pandas_metadata or {}).get("columns", [])}
+    coded = [n for n in own if kinds.get(own[n]) == "categorical" or frame[n].dtype == "category"]
+    return DataFile(source, frame, categories=coded)
 
 
 def _read_dataset(source: Source, extension: str) -> DataFile:
-    read = getattr(pyreadstat, f"read_{_STATISTICAL[extension]}")
+    read = partial(getattr(pyreadstat, f"read_{_STATISTICAL[extension]}"), source.path)
     with source.opening(), source.path.open("rb") as file:
         start = file.read(-1 if extension == "xpt" else 40)
         # Only SAS transport files, and Stata's before release 118, do not state their encoding.
-        silent = extension == "xpt" or (extension == "dta" and not re.search(rb">11[89]<", start))
-        encoding = source.encoding if silent else None
-        names = read(source.path, metadataonly=True, encoding=encoding)[1].column_names
+        if extension == "xpt" or (extension == "dta" and not re.search(rb">11[89]<", start)):
+            read = partial(read, encoding=source.encoding)
+        names = read(metadataonly=True)[1].column_names
     if start.count(b"HEADER RECORD*******MEMB") > 1:
         raise source.error("it holds several data sets. Export the one that you want by itself.")
     own = {name: names[j] for name, j in source.positions(names).items()}
     with source.opening():
-        frame, about = read(
-            source.path,
-            usecols=[*own.values()],
-            encoding=encoding,
-            disable_datetime_conversion=True,
-        )
-    single = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
-    frame = frame.astype(dict.fromkeys(single, "float32"))
-    return DataFile(
-        source,
-        frame[[*own.values()]].set_axis([*own], axis=1),
-        labels={name: about.variable_value_labels.get(own[name], {}) for name in own},
-        categories=[name for name in own if about.variable_measure[own[name]] == "nominal"],
-        dates=[
-            n for n in own if _DATE_FORMAT.fullmatch(about.original_variable_types[own[n]] or "")
-        ],
-    )
+        frame, about = read(usecols=[*own.values()], disable_datetime_conversion=True)
+    single = {n: "float32" for n, kind in about.readstat_variable_types.items() if kind == "float"}
+    labels = {n: about.variable_value_labels.get(own[n], {}) for n in own}
+    coded = [n for n in own if about.variable_measure[own[n]] == "nominal"]
+    dates = [n for n in own if _DATE_FORMAT.fullmatch(about.original_variable_types[own[n]] or "")]
+    return DataFile(source, _named(frame.astype(single), own), True, labels, coded, dates)
+
+
+def _named(frame: pd.DataFrame, own: dict[str, Any]) -> pd.DataFrame:
+    """Give the wanted columns the user's names, and count the rows from one."""
+    return frame[[*own.values()]].set_axis([*own], axis=1).set_axis(frame.index + 1)
 
 
 def _read_workbook(source: Source) -> DataFile:
     old = source.path.suffix.lower() == ".xls"
     # These settings make the libraries keep the merged ranges.
-    engine, settings = (
-        ("xlrd", {"formatting_info": True}) if old else ("openpyxl", {"read_only": 0})
-    )
+    engine, settings = ("xlrd", {"formatting_info": 1}) if old else ("openpyxl", {"read_only": 0})
     with source.opening(), pd.ExcelFile(source.path, engine, engine_kwargs=settings) as book:
         sheets = book.parse(None, header=None, dtype=object, na_filter=False)
     title, top = _find_header(source, sheets)
@@ -110,9 +99,7 @@ def _read_workbook(source: Source) -> DataFile:
             sheet.iloc[first:end, left + 1 : right] = "#MERGED"
     texts = sheet.iloc[top + 1 :].map(tidy)
     rows = texts.index[(texts != "").any(axis=1)][: -source.skip_footer or None]
-    frame = sheet.loc[rows, [*own.values()]].set_axis([*own], axis=1).set_axis(rows + 1)
-    blank = frame.map(tidy).isin(["", "#MERGED"]).all(axis=1)
-    return DataFile(replace(source, sheet=title), frame).without_blanks(blank)
+    return DataFile(replace(source, sheet=title), _named(sheet.loc[rows], own)).without_blanks()
 
 
 def _find_header(source: Source, sheets: dict[str, pd.DataFrame]) -> tuple[str, int]:
@@ -126,9 +113,7 @@ def _find_header(source: Source, sheets: dict[str, pd.DataFrame]) -> tuple[str, 
     }
     found = dict(place for place in reversed(rows) if not source.absent(rows[place]))
     if len(found) > 1:
-        raise source.error(
-            f"the columns are in the sheets {sorted(found)}. Name one of them with {{--}}sheet."
-        )
+        raise source.error(f"the sheets {sorted(found)} all fit. Name one with {{--}}sheet.")
     if not found:
         raise source.no_header(rows.values())
     return found.popitem()
@@ -138,6 +123,5 @@ def _uncalculated(source: Source, values: Any) -> list[tuple[int, int]]:
     """Find the formulas that have no stored value; one that gives "" has a type of text."""
     with source.opening():
         sheet = openpyxl.load_workbook(source.path)[values.title]
-    formulas = [cell.coordinate for row in sheet for cell in row if cell.data_type == "f"]
-    cells = [values[at] for at in formulas if values[at].value is None]
-    return [(cell.row - 1, cell.column - 1) for cell in cells if cell.data_type == "n"]
+    cells = (values[cell.coordinate] for row in sheet for cell in row if cell.data_type == "f")
+    return [(c.row - 1, c.column - 1) for c in cells if c.value is None and c.data_type == "n"]

@@ -1,91 +1,111 @@
-"""Value labels: naming codes, finding a code by name, and coding a target as its study."""
+"""Labels: naming codes, finding a code by name, and coding a target as its study."""
 
+import unicodedata
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from click import ClickException
 
-from sktransport.cli.files import fold, note, tidy
+from sktransport.cli.files import note, tidy
 from sktransport.cli.variables import Variable
 
 _LISTED = 12
 
 
-def level_names(variable: Variable, levels: list[Any] | None = None) -> dict[Any, Any]:
+def _fold(label: Any) -> str:
+    """Give what is left of a label without letter case, spacing, unseen marks and a full stop."""
+    text = unicodedata.normalize("NFKC", str(label)).casefold()
+    return "".join(c for c in text if c.isprintable() and c != " ").strip("*").rstrip(".")
+
+
+def _names(labels: dict[Any, str], levels: list[Any]) -> dict[Any, Any]:
     """Name each level by its label, adding the codes if a label alone could mean another level."""
-    names = {code: variable.labels.get(code, code) for code in levels or variable.levels}
+    names = {code: labels.get(code, code) for code in levels}
     spelt = {str(name) for name in names.values()}
-    if len(spelt) == len(names) and not any(
-        str(code) in spelt and str(code) != str(name) for code, name in names.items()
+    if len(spelt) < len(names) or any(
+        str(c) in spelt - {str(n)} for c, n in names.items() if c != n
     ):
-        return names
-    return {code: f"{name} (code {code})" for code, name in names.items()}
+        return {code: f"{name} (code {code})" for code, name in names.items()}
+    return names
 
 
 def describe(variable: Variable) -> str:
     """List a column's values, with their labels."""
-    levels = variable.levels
-    parts = [
-        f"{code} = {variable.labels[code]!r}" if code in variable.labels else repr(code)
-        for code in levels[:_LISTED]
-    ]
+    levels, labels = variable.levels, variable.labels
+    parts = [f"{c} = {labels[c]!r}" if c in labels else repr(c) for c in levels[:_LISTED]]
     return ", ".join(parts) + (f" and {len(levels) - _LISTED} more" if levels[_LISTED:] else "")
 
 
+def check_spellings(variable: Variable) -> None:
+    """Refuse categories that are probably one category, typed in two ways."""
+    usual: dict[str, str] = {}
+    for text in [] if variable.numeric else variable.values.value_counts().index:
+        if (other := usual.setdefault(_fold(text), text)) != text:
+            variable.refuse(
+                variable.values == text,
+                f"{text!r} differs from {other!r} only in letter case, spaces or stray marks. "
+                "Spell them alike or, if they do differ, name the column in --categorical.",
+            )
+
+
 def find_level(variable: Variable, text: str, option: str) -> Any:
-    """Find the level that an option gives by its label or its code."""
-    names, text = level_names(variable), tidy(text)
+    """Give the name of the level that an option means by its label or its code."""
+    names, text = _names(variable.labels, variable.levels), tidy(text)
     found = [
-        code
+        name
         for code, name in names.items()
-        if text in (str(name), variable.labels.get(code))
-        or text in (str(code), f"{code}.0" if variable.numeric else None)
-    ]
-    if len(found) > 1:
-        choices = " or ".join(repr(names[code]) for code in found)
-        raise ClickException(
-            f"{option} {text!r} is ambiguous in {variable.name!r}. Pass {choices}."
-        )
-    found = found or [code for code, name in names.items() if fold(name) == fold(text)]
+        if text in (str(name), variable.labels.get(code), str(code), f"{code}.0" * variable.numeric)
+    ] or [name for name in names.values() if _fold(name) == _fold(text)]
     if len(found) != 1:
+        why = f"is ambiguous between {found} in" if found else "is not a value of"
         raise ClickException(
-            f"{option} {text!r} is not a value of {variable.name!r}, "
-            f"which has {describe(variable)}."
+            f"{option} {text!r} {why} {variable.name!r}, which has {describe(variable)}."
         )
     return found[0]
 
 
+def as_categories(*parts: Variable, ordered: bool = False) -> list[pd.Series]:
+    """Give columns of codes the same categories, named by the first one's labels."""
+    spell: Any = str if len({part.numeric for part in parts}) > 1 else lambda level: level
+    levels = sorted({spell(level) for part in parts for level in part.levels})
+    kind = pd.CategoricalDtype(list(_names(parts[0].labels, levels).values()), ordered)
+    place, columns = {level: j for j, level in enumerate(levels)}, []
+    for part in parts:
+        positions, values = part.distinct
+        codes = np.array([*(place[spell(value)] for value in values), -1])[positions]
+        columns.append(pd.Series(pd.Categorical.from_codes(codes, dtype=kind), part.values.index))
+    return columns
+
+
+def fully_labelled(variable: Variable) -> bool:
+    """Whether every value has a label."""
+    return bool(variable.labels) and set(variable.levels) <= set(variable.labels)
+
+
 def code_alike(study: Variable, target: Variable) -> Variable:
     """Give the target's column in the study's codes. Where both have labels, those decide."""
-    if not (study.labels or target.labels):
-        return target
 
-    def mismatch(row: Any) -> ClickException:
+    def mismatch(value: Any) -> ClickException:
         return ClickException(
-            f"Column {study.name!r} is coded differently in the two files, and {row!r} has no "
-            f"certain match. {study.file.source.path} has {describe(study)}; "
-            f"{target.file.source.path} has {describe(target)}. Code or label them alike or, if "
-            "the codes do mean the same, pass --ignore-labels."
+            f"Column {study.name!r} is coded differently in the two files, and {value!r} has no "
+            f"certain match. The study has {describe(study)}; the target has {describe(target)}. "
+            "Code or label them alike or, if the codes do mean the same, pass --ignore-labels."
         )
 
-    if study.numeric and target.numeric and not (study.labels and target.labels):
-        labelled, plain = (study, target) if study.labels else (target, study)
+    labelled, plain = (study, target) if study.labels else (target, study)
+    if not labelled.labels or (labelled.numeric and plain.numeric and not plain.labels):
         if fully_labelled(labelled):
-            if unlabelled := [code for code in plain.levels if code not in labelled.labels]:
-                raise mismatch(unlabelled[0])
-            note(
-                f"Only {labelled.file.source.path} labels {study.name!r} ({describe(labelled)}); "
-                "the other file's codes are taken to mean the same."
-            )
+            if unlabelled := set(plain.levels) - set(labelled.labels):
+                raise mismatch(min(unlabelled))
+            note(f"{study.name!r} is taken to mean the same in both files: {describe(labelled)}.")
         return target
     meanings = study.labels if study.numeric else {text: text for text in study.levels}
     recoding, unmatched = {}, []
     for level in target.levels:
         label = target.labels.get(level) if target.numeric else level
-        codes = [
-            code for code, meaning in meanings.items() if label and fold(meaning) == fold(label)
-        ]
+        codes = [code for code, text in meanings.items() if label and _fold(text) == _fold(label)]
         if len(codes) == 1 or level in codes:
             recoding[level] = level if level in codes else codes[0]
         elif label or not study.numeric or (fully_labelled(study) and level not in meanings):
@@ -96,25 +116,6 @@ def code_alike(study: Variable, target: Variable) -> Variable:
         return target
     if unmatched:
         raise mismatch(unmatched[0])
-    note(
-        f"{study.name!r} of the target was recoded by its labels to the study's {describe(study)}."
-    )
+    note(f"The target's {study.name!r} was recoded by its labels to {describe(study)}.")
     values = target.values.astype(object).map(recoding)
     return replace(target, values=values.astype(float if study.numeric else "category"))
-
-
-def fully_labelled(variable: Variable) -> bool:
-    """Whether every value has a label."""
-    return set(variable.levels) <= set(variable.labels)
-
-
-def as_categories(*parts: Variable, ordered: bool = False) -> list[pd.Series]:
-    """Give columns of codes the same categories, named by the first one's labels."""
-    spell = str if len({part.numeric for part in parts}) > 1 else lambda level: level
-    levels = sorted({spell(level) for part in parts for level in part.levels})
-    names = level_names(parts[0], levels)
-    kind = pd.CategoricalDtype(list(names.values()), ordered)
-    named = ({level: names[spell(level)] for level in part.levels} for part in parts)
-    return [
-        p.values.map(own).astype(object).astype(kind) for p, own in zip(parts, named, strict=True)
-    ]

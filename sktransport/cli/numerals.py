@@ -1,6 +1,7 @@
 """Find out which decimal mark a column of text is written with."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from sktransport.cli.files import Source
 
 # These are gaps among numbers, but among words they could be real: NA is also North America.
 DOUBTFUL = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N")
+PADDED = r"0\d"
+_MOST_CODES = 1000
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 
 
@@ -19,14 +22,23 @@ def readings(texts: pd.Series, source: Source) -> dict[str, pd.Series]:
     most = max(numbers.count() for numbers in found.values())
     best = {mark: numbers for mark, numbers in found.items() if numbers.count() == most}
     # Where commas separate the fields, three decimals throughout are just that.
-    if source.sep == "," and "." in best and texts[best["."].notna()].str.contains(r"\.").all():
+    if source.sep == "," and len(best) > 1 and 0 < most <= texts.str.contains(r"\.\d").sum():
         return {".": best["."]}
     return best
 
 
-def padded(texts: pd.Series) -> bool:
-    """Whether any number has a leading zero, which marks a code."""
-    return bool(texts.str.match(r"0\d").any())
+def measurements(sample: pd.DataFrame, source: Source) -> tuple[Source, list[str]]:
+    """Learn from a file's first rows its decimal mark, and which columns cannot be codes."""
+    names, marks, doubt = [], {".", ","}, False
+    for name in set(sample) - set(source.codes):
+        texts = pd.Series(sample[name].cat.categories, dtype="string[pyarrow]").str.strip()
+        first, *others = (found := readings(texts, source)).values()
+        marks, doubt = marks & set(found), doubt or not all(map(first.equals, others))
+        if first.count() > _MOST_CODES and not texts.str.match(PADDED).any():
+            names.append(name)
+    if len(marks) == 1:
+        return replace(source, decimal=marks.pop()), names
+    return source, names if marks and not doubt else []
 
 
 def _read(texts: pd.Series, decimal: str, thousands: str | None) -> pd.Series:

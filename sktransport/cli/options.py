@@ -134,7 +134,8 @@ def layout(options: dict[str, Any], target: bool = False) -> dict[str, Any]:
     given = {}
     for name in (name.replace("-", "_") for name in _LAYOUT):
         keys = [name] * (not target or name != "skip_footer") + [f"target_{name}"] * target
-        given |= {name: options[key] for key in keys if options[key] not in (None, ())}
+        if values := [options[key] for key in keys if options[key] not in (None, ())]:
+            given[name] = values[-1]
     if "thousands" in given and given["thousands"] == given.get("decimal"):
         raise click.ClickException("--decimal and --thousands cannot be the same mark.")
     return given

@@ -8,19 +8,13 @@ from typing import Any
 import pandas as pd
 from click import ClickException
 
+from sktransport.cli import labels
 from sktransport.cli.files import DataFile, Source, note
 from sktransport.cli.formats import read_file
-from sktransport.cli.labels import (
-    as_categories,
-    code_alike,
-    describe,
-    find_level,
-    fully_labelled,
-    level_names,
-)
 from sktransport.cli.variables import Kind, Variable
 
-_FEW_CATEGORIES = 5
+_FEW_TYPOS = 5
+_FOOTER = "Fill it in or remove the row. For totals or notes at the end, pass {--}skip-footer N."
 
 
 @dataclass(frozen=True)
@@ -70,67 +64,57 @@ class Roles:
         file = replace(file, labels={}, categories=()) if self.ignore_labels else file
         if weight is None:
             return file, None
-        weights = _complete(Variable.read(file, weight, "numbers"), "a weight")
-        if (wrong := weights.values < 0 if weights.numeric else weights.values.notna()).any():
-            raise weights.error_at(wrong, "a weight must be a number, zero or more.")
+        weights = Variable.read(file, weight, "numbers")
+        usable = weights.values >= 0 if weights.numeric else pd.Series(False, file.frame.index)
+        weights.refuse(~usable, f"every row needs a weight of zero or more. {_FOOTER}")
         counted = (weights.values > 0) | (weights.values.max() == 0)
         return replace(file, frame=file.frame[counted]), weights.values[counted]
 
     def read_outcome(self, file: DataFile) -> pd.Series:
         """Read the outcome as numbers, or as 0/1 with its gaps kept."""
         outcome = self._read(file, self.outcome, "codes" if self.event else "numbers")
-        if not self.event:
-            if not outcome.numeric:
-                raise file.source.error(
-                    f"the outcome {self.outcome!r} holds text: {describe(outcome)}. Name the "
-                    "category that counts with --event, or make the values plain numbers."
-                )
-            if outcome.labels and outcome.levels != [0, 1]:
-                _note_labels(outcome, "For a binary outcome, pass --event.")
+        if outcome.numeric and not self.event:
+            _note_reading(outcome, "For a binary outcome, pass --event.")
             return outcome.values.rename(self.outcome)
-        events = {find_level(outcome, text, "--event") for text in self.event}
-        others = {find_level(outcome, text, "--non-event") for text in self.non_event}
-        if not (rest := set(outcome.levels) - events):
+        events = {labels.find_level(outcome, text, "--event") for text in self.event}
+        others = {labels.find_level(outcome, text, "--non-event") for text in self.non_event}
+        (named,) = labels.as_categories(outcome)
+        rest = set(named.cat.categories) - events
+        if not (events and rest) or (rest != others and (others or len(rest) > 1)):
             raise file.source.error(
-                f"every recorded value of {self.outcome!r} is an event. Blank cells count as "
-                "missing outcomes: if they mean that there was no event, fill them in."
+                f"the outcome {self.outcome!r} has {labels.describe(outcome)}. Name each value "
+                "once, with --event, --non-event or, if it means missing, --na. Some rows must "
+                "have no event, and a blank cell counts as missing."
             )
-        if rest != others and (others or len(rest) > 1):
-            raise file.source.error(
-                f"{self.outcome!r} has {describe(outcome)}, so it is not clear which mean no "
-                "event. Name each once, with --event, --non-event or, if it means missing, --na."
-            )
-        counts = outcome.values.isin(events).astype(float)
-        return counts.where(outcome.values.notna()).rename(self.outcome)
+        return named.isin(events).astype(float).where(named.notna()).rename(self.outcome)
 
     def read_treatment(self, file: DataFile) -> tuple[pd.Series | None, Any]:
         """Read the arms under their labels, and the one that --control names."""
         if self.treatment is None:
             return None, None
-        arms = _complete(self._read(file, self.treatment, "codes"), "an arm")
-        names = level_names(arms)
-        control = names[find_level(arms, self.control, "--control")] if self.control else None
+        arms = self._read(file, self.treatment, "codes", needed="an arm")
+        control = labels.find_level(arms, self.control, "--control") if self.control else None
         # Labels hide codes 0, 1, ... from the estimator, so an order has to stand for them.
-        ordered = control is not None or list(names) == list(range(len(names)))
-        return as_categories(arms, ordered=ordered)[0].rename(self.treatment), control
+        ordered = control is not None or arms.levels == list(range(len(arms.levels)))
+        return labels.as_categories(arms, ordered=ordered)[0].rename(self.treatment), control
 
     def read_covariates(self, *files: DataFile) -> list[pd.DataFrame]:
         """Read the covariates of the study and of any target, coded alike."""
         frames: list[dict[str, pd.Series]] = [{} for _ in files]
         for name in self.covariates:
             study = self._read(files[0], name, "codes" if name in self._codes else "either")
-            several = study.labels and len(study.levels) > 2
-            coded = study.categorical or (several and fully_labelled(study))
-            kind: Kind = "codes" if coded or not study.numeric else "numbers"
-            targets = [self._read(file, name, kind) for file in files[1:]]
-            _note_reading(study, bool(coded) and name not in self._codes)
-            if not coded and (labelled := [v for v in (study, *targets) if v.labels and v.numeric]):
-                if len(labelled[0].levels) > 2 or name == self.by:
-                    _note_labels(labelled[0], "For categories, name it in --categorical.")
-            parts = [study, *(code_alike(study, target) for target in targets)]
+            if labels.fully_labelled(study) and (len(study.levels) > 2 or name == self.by):
+                study = replace(study, coded=True)
+            if name not in self._codes:
+                _note_reading(study, "For categories, name it in --categorical.")
+            kind: Kind = "codes" if study.coded or not study.numeric else "numbers"
+            parts = [
+                study,
+                *(labels.code_alike(study, self._read(f, name, kind)) for f in files[1:]),
+            ]
             plain = (part.values if part.numeric else part.values.astype(object) for part in parts)
             # Ordered by code, so that labels change nothing but what is printed.
-            columns = as_categories(*parts, ordered=True) if coded else plain
+            columns = labels.as_categories(*parts, ordered=True) if study.coded else plain
             for frame, column in zip(frames, columns, strict=True):
                 frame[name] = column
         return [pd.DataFrame(frame, copy=False) for frame in frames]
@@ -138,44 +122,33 @@ class Roles:
     def read_clusters(self, *files: DataFile, nested: bool = False) -> list[pd.Series | None]:
         """Read each sample's clusters; in a nested trial a label means the same in both."""
         parts = [
-            _complete(self._read(file, name, "codes"), "a cluster") if name else None
+            self._read(file, name, "codes", needed="a cluster") if name else None
             for file, name in zip(files, (self.cluster, self.target_cluster), strict=False)
         ]
         if nested and parts[0] and parts[1]:
-            return [*as_categories(parts[0], code_alike(parts[0], parts[1]))]
+            return [*labels.as_categories(parts[0], labels.code_alike(parts[0], parts[1]))]
         return [part.values if part else None for part in parts]
 
     @property
     def _codes(self) -> set[str | None]:
         return {*self.categorical, self.cluster, self.target_cluster}
 
-    def _read(self, file: DataFile, name: str, kind: Kind) -> Variable:
+    def _read(self, file: DataFile, name: str, kind: Kind, needed: str = "") -> Variable:
         variable = Variable.read(file, name, kind)
+        if needed:
+            variable.refuse(variable.values.isna(), f"every row needs {needed}. {_FOOTER}")
         if name not in self.categorical:
-            variable.check_spellings()
+            labels.check_spellings(variable)
         return variable
 
 
-def _note_reading(variable: Variable, declared: bool) -> None:
-    """Say when the file made numbers into categories, and point out likely typing errors."""
-    if declared and any(str(level)[0].isdigit() for level in variable.levels):
-        note(f"{variable.name!r} is read as categories: {describe(variable)}.")
+def _note_reading(variable: Variable, advice: str) -> None:
+    """Say how numbers that could be codes were taken, and point out likely typing errors."""
+    if variable.coded and any(str(level)[0].isdigit() for level in variable.levels):
+        note(f"{variable.name!r} is read as categories: {labels.describe(variable)}.")
+    elif variable.labels and variable.levels != [0, 1] and {*variable.levels} & {*variable.labels}:
+        note(f"{variable.name!r} is used as a number: {labels.describe(variable)}. {advice}")
     if not variable.numeric:
         counts = variable.values.value_counts()
-        if 0 < len(lone := list(counts.index[counts == 1])) <= _FEW_CATEGORIES:
+        if 0 < len(lone := list(counts.index[counts == 1])) <= _FEW_TYPOS:
             note(f"{variable.name!r} has categories with a single row, {lone}. Are they misspelt?")
-
-
-def _note_labels(variable: Variable, advice: str) -> None:
-    if set(variable.levels) & set(variable.labels):
-        note(f"{variable.name!r} is used as a number: {describe(variable)}. {advice}")
-
-
-def _complete(variable: Variable, what: str) -> Variable:
-    if (gaps := variable.values.isna()).any():
-        raise variable.error_at(
-            gaps,
-            f"the value is missing ({gaps.sum():,} in all), and every row needs {what}. Fill them "
-            "in, or remove those rows. For totals or notes at the end, pass {--}skip-footer N.",
-        )
-    return variable

@@ -11,6 +11,7 @@ from sktransport.cli import main
 from sktransport.cli.commands import program
 
 ELTMLE = "--arms pooled --folds 1 --max-weight 40 --raw-weights --inference influence"
+ELTMLE += " --fluctuation covariate"
 BIRTHS = (
     "--outcome bweight --treatment mbsmoke --covariates mage,medu,prenatal,mmarried "
     "--library glm-step-interaction --json"
@@ -130,19 +131,21 @@ def test_a_warning_goes_to_standard_error_and_leaves_the_json_alone(cli, target)
         ("tmle s.csv --report nowhere/r.html", "no folder"),
         ("tmle s.csv --folds 500 --report r.html", "too few for --folds 500"),
         ("tmle s.csv --method iptw --arms pooled", "--arms has no part"),
-        ("tmle s.csv --method iptw --inference influence", "Use --inference bootstrap"),
+        ("tmle s.csv --method iptw --inference influence", "--inference influence holds only"),
         ("tmle s.csv --max-weight 0.025", "above 1"),
         ("tmle s.csv --jobs 0", "--jobs"),
         ("tmle s.csv --by site", "Add it to --covariates"),
         ("tmle s.csv --categorical site", "Add it to --covariates"),
         ("tmle s.csv --covariates y", "one role"),
         ("tmle s.csv --control 2", "--control '2' is not a value"),
-        ("tmle s.csv --outcome Y", "Did you mean 'y'?"),
+        ("tmle s.csv --covariates agee", "Did you mean 'age'?"),
+        ("tmle s.csv --method aipw --fluctuation covariate", "--fluctuation has no part"),
+        ("tmle s.csv --level 95", "--level"),
         ("tmle s.csv --thousands .", "--decimal"),
         ("tmle s.csv --encoding klingon", "unknown"),
         ("tmle absent.csv", "does not exist"),
-        ("transport s.csv s.csv", "same rows"),
-        ("transport s.csv t.csv --nested --cluster site", "both --cluster and --target-cluster"),
+        ("transport s.csv s.csv --nested", "same rows"),
+        ("transport s.csv t.csv --nested --cluster site", "--target-cluster) for both"),
         ("transport s.csv t.csv --not-randomised --treatment-probability 0.5", "only one"),
     ],
 )
@@ -152,11 +155,60 @@ def test_a_mistake_gives_one_message_and_changes_no_file(cli, line, words):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_rewording_leaves_the_users_labels_alone():
-    assert (
-        reword("Column 'cv' of X_target, in the arm's \"max_weight\": use cv=1.")
-        == "Column 'cv' of the target, in the arm's \"max_weight\": use --folds 1."
-    )
+def test_a_message_names_options_and_leaves_the_users_words_alone(cli, study):
+    study.assign(cv=study.arm).to_csv("s.csv")
+    assert "Column 'cv' of the study is a copy" in cli.refusal("tmle s.csv", covariates="age,cv")
+
+
+def test_an_internal_error_is_not_given_as_the_users_mistake(cli, monkeypatch):
+    def fit(*_, **__):
+        raise ValueError("shapes do not match")
+
+    monkeypatch.setattr(sktransport.TMLE, "fit", fit)
+    with pytest.raises(ValueError, match="shapes do not match"):
+        cli.run("tmle s.csv")
+
+
+def test_fluctuation_reaches_the_estimator(cli, study):
+    model = sktransport.TMLE("glm", "glm", cv=1, fluctuation="covariate")
+    result = model.fit(study[["age", "sex"]], study.y, study.arm).estimate()
+    found = cli.json("tmle s.csv --fluctuation covariate")["estimate"]
+    assert found == pytest.approx(result.estimate, rel=1e-10)
+    assert found != pytest.approx(cli.json("tmle s.csv")["estimate"], rel=1e-10)
+
+
+def test_level_sets_the_interval(cli):
+    result = cli.json("tmle s.csv --level 0.9 --inference influence --report r.html")
+    low, high = result["conf_int"]
+    assert (high - low) / 2 == pytest.approx(1.645 * result["std_error"], rel=0.01)
+    assert "90%" in Path("r.html").read_text("utf-8")
+
+
+def test_an_outcome_of_ones_and_twos_needs_its_kind_named(cli, study):
+    study.assign(y=1 + study.id % 2).to_csv("s.csv")
+    message = cli.refusal("tmle s.csv")
+    assert "--continuous" in message
+    assert "--event" in message
+    assert cli.run("tmle s.csv --continuous").exit_code == 0
+
+
+def test_far_values_can_be_kept(cli, study):
+    study.assign(y=study.y.mask(study.id == 3, 999999)).to_csv("s.csv")
+    assert "--keep-far-values" in cli.refusal("tmle s.csv")
+    assert cli.run("tmle s.csv --keep-far-values").exit_code == 0
+
+
+def test_a_cluster_that_is_also_a_covariate_is_categorical(cli, study):
+    study.assign(site=study.id % 7).to_csv("s.csv")
+    line = "tmle s.csv --cluster site --covariates site"
+    assert cli.figures(line) == cli.figures(f"{line} --categorical site")
+
+
+def test_nothing_in_a_row_of_no_weight_is_checked(cli, study, expected):
+    spoilt = study.astype(object).assign(w=(study.id > 1) * 1)
+    spoilt.loc[0, ["arm", "age"]] = None, "withdrew"
+    spoilt.to_csv("s.csv")
+    assert cli.figures("tmle s.csv --weights w") == expected(study[1:])
 
 
 def test_the_module_runs_as_a_program():

@@ -1,12 +1,21 @@
+import datetime
+import zipfile
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
 
+from sktransport.cli.roles import Roles
+
 WRITERS = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),
     "TSV": lambda frame, path: frame.to_csv(path, sep="\t", index=False),
+    "csv.gz": lambda frame, path: frame.to_csv(path, index=False),
+    "dat": lambda frame, path: frame.to_csv(path, sep=" ", index=False),
+    "sav": lambda frame, path: pyreadstat.write_sav(frame, path),
     "dta": lambda frame, path: frame.astype({"age": "float32"}).to_stata(path),
     "xpt": lambda frame, path: pyreadstat.write_xport(frame, path),
     "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
@@ -35,7 +44,7 @@ def test_every_format_gives_the_same_result(cli, study, expected, extension):
     assert cli.figures(f"tmle s.{extension}") == expected(study)
 
 
-@pytest.mark.parametrize("extension", ["dta", "xpt", "sas7bdat", "xlsx", "xls", "parquet"])
+@pytest.mark.parametrize("extension", ["dta", "sav", "xpt", "sas7bdat", "xlsx", "xls", "parquet"])
 def test_a_file_that_is_not_what_its_extension_says_is_refused(cli, study, extension):
     study.to_csv(f"s.{extension}")
     assert f"cannot be read as a .{extension} file" in cli.refusal(f"tmle s.{extension}")
@@ -53,6 +62,23 @@ def test_a_file_that_is_not_what_its_extension_says_is_refused(cli, study, exten
         lambda d: csv(d.assign(note='said "a,b"\nand left')),
         lambda d: csv(pd.concat([d, d.id], axis=1)),
         lambda d: csv(d.assign(arm=d.arm == 1, sex=d.sex.map({0: "FALSE", 1: "TRUE"}))),
+        lambda d: csv(d, sep=";", quoting=1),
+        lambda d: csv(d, sep="|"),
+        lambda d: csv(d, sep=";", decimal=","),
+        lambda d: csv(d, decimal=","),
+        lambda d: csv(d.assign(y=d.y.map("{:,}".format))),
+        lambda d: csv(d.assign(y=d.y.map("{:_}".format)), sep=";").translate({46: ",", 95: "."}),
+        lambda d: csv(d.assign(y=d.y.map("{:_}".format)), sep=";").translate({46: ",", 95: "\xa0"}),
+        lambda d: csv(d.assign(note="a, b"), quoting=1).replace('","', '", "'),
+        lambda d: d.to_string(index=False),
+        lambda d: d.assign(town="Le Mans").to_string(index=False, col_space=10),
+        lambda d: 'Trial "A\n"Age, y\n\n' + csv(d),
+        lambda d: "sep=;\n" + csv(d, sep=";"),
+        lambda d: csv(d.rename(columns=str.upper)),
+        lambda d: csv(d.assign(AGE=0)),
+        lambda d: csv(d.rename(columns={"id": "Patient\nnumber"})),
+        lambda d: csv(d.assign(grade=["good"] * 119 + ["average"])),
+        lambda d: csv(d) + "\nSource: registry,,,,\n",
     ],
 )
 def test_harmless_differences_give_the_same_result(cli, study, expected, write):
@@ -63,16 +89,9 @@ def test_harmless_differences_give_the_same_result(cli, study, expected, write):
 @pytest.mark.parametrize(
     ("write", "advice", "options"),
     [
-        (lambda d: csv(d, sep=";"), "--sep", "--sep ;"),
-        (lambda d: csv(d, sep=";", quoting=1), "--sep", "--sep ;"),
-        (lambda d: csv(d, sep=";", decimal=","), "--sep", "--sep ; --decimal ,"),
-        (lambda d: csv(d, decimal=","), "--decimal", "--decimal ,"),
-        (lambda d: csv(d.assign(y=d.y.map("{:,}".format))), "--thousands", "--thousands ,"),
-        (lambda d: 'Trial "A\n\n' + csv(d), "--skip-rows", "--skip-rows 2"),
-        (lambda d: csv(d) + "Total,5,1,3,1\n", "--skip-footer 1", "--skip-footer 1"),
-        (lambda d: csv(d) + f",{d.y.sum():.1f},1,3,1\n", "--skip-footer 1", "--skip-footer 1"),
-        (lambda d: csv(d) + "\nSource: registry,,,,\n", "--skip-footer 1", "--skip-footer 1"),
-        (lambda d: csv(d) + "(120 rows)\n", "--skip-footer 1", "--skip-footer 1"),
+        (lambda d: csv(d) + "Total,5,,3,1\n", "line 122, column 'arm'", "--skip-footer 1"),
+        (lambda d: csv(d) + "(120 rows)\n\n", "--skip-footer", "--skip-footer 1"),
+        (lambda d: "y,arm,age,sex\n" + csv(d), "line 2 has 5", "--skip-rows 1"),
     ],
 )
 def test_the_option_that_a_message_names_gives_the_clean_result(
@@ -83,11 +102,27 @@ def test_the_option_that_a_message_names_gives_the_clean_result(
     assert cli.figures(f"tmle s.csv {options}") == expected(study)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_another_encoding_must_be_named(cli, study, expected, encoding):
-    save(csv(study.assign(town="Orléans")), encoding)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
+def test_an_encoding_that_the_file_does_not_state_must_be_named(cli, study, expected, encoding):
+    save(csv(study.assign(sex=study.sex.map({0: "Mâle", 1: "Mêle"}))), encoding)
     assert "--encoding" in cli.refusal("tmle s.csv")
     assert cli.figures(f"tmle s.csv --encoding {encoding}") == expected(study)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_an_accent_in_an_unused_column_needs_no_option(cli, study, expected, encoding):
+    save(csv(study.assign(città="Orléans")) + " \n", encoding)
+    assert cli.figures("tmle s.csv") == expected(study)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.dta", "t.sav"])
+def test_a_file_that_states_its_encoding_keeps_it(cli, study, target, expected, name):
+    first, second = (d.assign(sex=d.sex.map({0: "Bâle", 1: "Zürich"})) for d in (study, target))
+    save(csv(first), "cp1252")
+    second.to_csv("t.csv", encoding="utf-8-sig")
+    second.to_stata("t.dta", version=118)
+    pyreadstat.write_sav(second, "t.sav")
+    assert cli.figures(f"transport s.csv {name} --encoding cp1252") == expected(study, target)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +133,10 @@ def test_another_encoding_must_be_named(cli, study, expected, encoding):
         (lambda d: with_line(csv(d), 9, lambda s: s[:-1] + '"1'), "quotation marks from line 9"),
         (lambda d: csv(d).replace("id,", "age,"), "2 columns are named 'age'"),
         (lambda d: csv(d) + csv(d), "line 122"),
-        (lambda d: csv(d).replace("\n60,", "\nSubtotal,9,1,9,9\n60,"), "line 61 says 'Subtotal'"),
+        (lambda d: csv(d).replace("\n60,", "\nSubtotal,9,,9,9\n60,"), "line 61, column 'arm'"),
+        (lambda d: csv(d) + "Second wave\n" + csv(d), "line 122 has 1"),
+        (lambda d: csv(d.assign(note="a\nb")) + "1,2\n", "line 242 has 2"),
+        (lambda d: csv(d.assign(note="a")).replace("a\n9,", '"a\n9,'), "marks from line 9"),
         (lambda d: csv(d.head(0)), "no rows"),
         (lambda d: "", "empty"),
     ],
@@ -108,32 +146,126 @@ def test_a_damaged_file_is_refused_with_the_place(cli, study, write, words):
     assert words in cli.refusal("tmle s.csv")
 
 
-def test_total_can_be_a_real_category(cli, study, expected):
-    save(
-        csv(
-            study.assign(
-                sex=study.sex.map({0: "Total", 1: "Subtotal"}), hip=["Partial"] * 119 + ["Total"]
-            )
-        )
-    )
-    assert "line 121 says 'Total'" in cli.refusal("tmle s.csv")
-    assert cli.figures("tmle s.csv --not-na Total") == expected(study)
+@pytest.mark.parametrize("name", ["s.csv", "t.csv"])
+def test_a_row_of_sums_is_never_a_person(cli, study, target, name):
+    save(csv(study))
+    target.to_csv("t.csv", index=False)
+    frame = pd.read_csv(name)
+    pd.concat([frame, frame.sum().to_frame().T.assign(arm=1)]).fillna(0).to_csv(name)
+    assert "--keep-far-values" in cli.refusal("transport s.csv t.csv")
 
 
-def test_a_workbook_with_several_sheets_needs_one_named(cli, study, target, expected):
+def test_the_sheet_is_the_one_that_has_the_columns(cli, study, target, expected):
     with pd.ExcelWriter("b.xlsx") as book:
         target.to_excel(book, sheet_name="registry", index=False)
-        study.to_excel(book, sheet_name="trial", index=False)
-    assert "['registry', 'trial']. Name one of them with --sheet" in cli.refusal("tmle b.xlsx")
+        study.to_excel(book, sheet_name="trial", index=False, startrow=2)
+        book.sheets["trial"]["A1"] = "Cohort extract"
+    assert cli.figures("tmle b.xlsx") == expected(study)
+    assert "['registry', 'trial']" in cli.refusal("transport b.xlsx b.xlsx")
     assert "--target-sheet" in cli.refusal("transport b.xlsx b.xlsx --sheet trial")
-    line = "transport b.xlsx b.xlsx --sheet trial --target-sheet registry"
-    assert cli.figures(line) == expected(study, target)
+    assert cli.figures("transport b.xlsx b.xlsx --target-sheet registry") == expected(study, target)
 
 
-def test_the_target_can_be_read_in_its_own_way_and_keeps_its_last_row(cli, study, target, expected):
-    save(csv(study, sep=";", decimal=",") + "Total;;;;\n")
+def test_each_file_is_read_in_its_own_way(cli, study, target, expected):
+    save(csv(study, sep=";", decimal=",") + "Total;9;;;\n")
     target.to_csv("t.csv", index=False)
+    assert cli.figures("transport s.csv t.csv --skip-footer 1") == expected(study, target)
     line = "transport s.csv t.csv --sep ; --decimal , --skip-footer 1"
     assert "--target-sep" in cli.refusal(line)
     assert "--target-decimal" in cli.refusal(f"{line} --target-sep ,")
     assert cli.figures(f"{line} --target-sep , --target-decimal .") == expected(study, target)
+
+
+def test_a_single_column_may_have_decimal_commas(cli, study, target, expected):
+    save(csv(study))
+    target.age.to_csv("t.csv", index=False, sep=";", decimal=",")
+    found = cli.figures("transport s.csv t.csv", covariates="age")
+    assert found == expected(study, target[["age"]], ["age"])
+
+
+def test_a_name_with_a_comma_is_quoted(cli, study, expected):
+    save(csv(study.rename(columns={"age": "Age, years"})))
+    assert cli.figures("tmle s.csv", covariates='"Age, years",sex') == expected(study)
+
+
+@pytest.mark.parametrize("extension", ["csv", "dta", "sav", "xpt", "xlsx", "parquet"])
+def test_text_codes_are_categories(cli, study, expected, extension):
+    study["sex"] = (study.id % 3).map(("{:02}" if extension == "csv" else "{}").format)
+    WRITERS[extension](study, f"s.{extension}")
+    assert cli.figures(f"tmle s.{extension}") == expected(study.astype({"sex": "category"}))
+
+
+@pytest.mark.parametrize("extension", ["parquet", "dta", "sav"])
+def test_a_declared_category_of_numbers_is_a_category(cli, study, expected, extension):
+    study["sex"] = study.id % 3
+    coded = study.astype({"sex": "category"})
+    coded.to_parquet("s.parquet")
+    study.to_stata("s.dta", value_labels={"sex": {0: "north", 1: "east", 2: "west"}})
+    pyreadstat.write_sav(study, "s.sav", variable_measure={"sex": "nominal"})
+    assert cli.figures(f"tmle s.{extension}") == expected(coded)
+    assert cli.figures(f"tmle s.{extension} --ignore-labels") == expected(study)
+
+
+@pytest.mark.parametrize("extension", ["xlsx", "xpt"])
+def test_many_numbers_stored_as_text_are_not_guessed(cli, study, expected, extension):
+    WRITERS[extension](study.astype({"age": str, "y": str}), f"s.{extension}")
+    assert "stored as text" in cli.refusal(f"tmle s.{extension}")
+    assert cli.figures(f"tmle s.{extension} --decimal .") == expected(study)
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx", "parquet", "sav", "xpt"])
+@pytest.mark.parametrize(
+    "make", [lambda k: datetime.time(k, 30), lambda k: datetime.date(2020, k, 1)]
+)
+def test_dates_and_times_are_refused_only_when_used(cli, study, expected, extension, make):
+    WRITERS[extension](study.assign(seen=(1 + study.id % 3).map(make)), f"s.{extension}")
+    assert cli.figures(f"tmle s.{extension}") == expected(study)
+    assert "time" in cli.refusal(f"tmle s.{extension}", covariates="age,seen")
+
+
+def test_an_impossible_date_matters_only_when_used(cli, study, expected):
+    pyreadstat.write_dta(study.assign(seen=20200101.0), "s.dta", variable_format={"seen": "%td"})
+    assert cli.figures("tmle s.dta") == expected(study)
+    assert "is a date" in cli.refusal("tmle s.dta", covariates="age,seen")
+
+
+def test_a_merged_cell_holds_for_its_rows_but_not_across_columns(cli, study, expected):
+    study = study.sort_values("sex")
+    study.set_index(["sex", "id"]).to_excel("s.xlsx")
+    assert cli.figures("tmle s.xlsx") == expected(study)
+    book = openpyxl.load_workbook("s.xlsx")
+    book.active.merge_cells("B9:C9")
+    book.save("s.xlsx")
+    assert "row 9, column 'y': '#MERGED' is merged" in cli.refusal("tmle s.xlsx")
+
+
+def test_a_formula_needs_a_stored_value_only_where_it_is_used(cli, study, expected):
+    study.astype({"id": object}).assign(id="=1+1").to_excel("s.xlsx", index=False)
+    assert cli.figures("tmle s.xlsx") == expected(study)
+    study.assign(y=study.y.astype(object).mask(study.id == 4, "=T(0)")).to_excel("s.xlsx")
+    assert "row 5, column 'y': '#FORMULA' is a formula" in cli.refusal("tmle s.xlsx")
+    with zipfile.ZipFile("s.xlsx") as old, zipfile.ZipFile("blank.xlsx", "w") as new:
+        for name in old.namelist():  # as Excel stores a formula that gives empty text
+            new.writestr(name, old.read(name).replace(b'<c r="C5">', b'<c r="C5" t="str">'))
+    assert cli.figures("tmle blank.xlsx") == expected(study.assign(y=study.y.mask(study.id == 4)))
+
+
+def test_a_sas_transport_file_with_two_data_sets_is_refused(cli, study):
+    pyreadstat.write_xport(study, "s.xpt", file_format_version=5)
+    one = Path("s.xpt").read_bytes()
+    Path("s.xpt").write_bytes(one + one[240:])
+    assert "several data sets" in cli.refusal("tmle s.xpt")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("covariates", [("x",), ("x", "site")])
+@pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}, {"decimal": ","}])
+def test_a_long_file_is_read_as_a_short_one_is(dialect, covariates, end):
+    x = np.random.default_rng(0).normal(size=5000)
+    x[[7, 4000]] = np.nan
+    text = csv(pd.DataFrame({"x": x, "site": "a"}), na_rep="NA", **dialect)
+    save(with_line(text, 3000, lambda line: "\n" + line).replace("\n", end))
+    roles = Roles("y", None, covariates)
+    (X,) = roles.read_covariates(roles.open(Path("s.csv"), target=True)[0])
+    np.testing.assert_array_equal(X.x, x)
+    assert X.index[-1] == 5002

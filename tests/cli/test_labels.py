@@ -7,15 +7,16 @@ def stata(frame, path, **labels):
     frame.to_stata(path, value_labels=labels, write_index=False)
 
 
-@pytest.mark.parametrize("options", ["", "--categorical sex", "--folds 3 --repeats 1"])
+@pytest.mark.parametrize("options", ["", "--folds 3 --repeats 1"])
 def test_labels_change_no_figure(cli, study, options):
     study = study.assign(sex=study.id % 3, arm=study.arm * (1 + study.id % 2))
     study.to_csv("s.csv")
     stata(study, "s.dta", sex={0: "z", 1: "a", 2: "m"}, arm={0: "none", 1: "low", 2: "high"})
-    plain, labelled = (cli.json(f"tmle {path} {options}") for path in ("s.csv", "s.dta"))
+    plain = cli.json(f"tmle s.csv --categorical sex {options}")
+    labelled = cli.json(f"tmle s.dta {options}")
     assert labelled["arms"] == ["none", "low", "high"]
     assert list(labelled["quantities"].values()) == list(plain["quantities"].values())
-    assert ("--categorical" in cli.run(f"tmle s.dta {options}").stderr) == ("sex" not in options)
+    assert "read as categories" in cli.run(f"tmle s.dta {options}").stderr
 
 
 @pytest.mark.parametrize("options", ["--control drug --event dead", "--control 1 --event 2"])

@@ -44,6 +44,23 @@ def test_a_dot_that_may_separate_thousands_must_be_declared(cli, study, expected
     ).to_csv("s.tsv", sep="\t")
     assert "thousands separator" in cli.refusal("tmle s.tsv", covariates="sex")
     assert cli.figures("tmle s.tsv --decimal , --thousands .") == expected(study)
+    assert cli.figures("tmle s.tsv") == expected(study)
+
+
+def test_a_comma_that_may_separate_thousands_must_be_declared(cli, study, expected):
+    study = study.round()
+    study.assign(y=study.y.map("{:,.0f}".format), age=study.age.astype(int), town="Ely").to_csv(
+        "s.csv"
+    )
+    assert "thousands separator" in cli.refusal("tmle s.csv", covariates="age,sex,town")
+    assert cli.figures("tmle s.csv --thousands ,") == expected(study)
+    assert cli.figures("tmle s.csv --decimal ,") == expected(study.assign(y=study.y / 1000))
+
+
+def test_numbers_and_bands_together_are_categories(cli, study, expected):
+    study["sex"] = (study.id % 3).map({0: "0", 1: "1", 2: "2+"})
+    study.to_csv("s.csv")
+    assert cli.figures("tmle s.csv") == expected(study.astype({"sex": "category"}))
 
 
 def test_a_sheet_may_mix_numbers_and_text_but_not_errors(cli, study, expected):
