@@ -17,7 +17,7 @@ from sktransport.cli.numerals import DOUBTFUL, measurements
 
 _STATED = {b"\xef\xbb": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _ALIGNMENTS = (rb"[ \t]+", rb"[ \t]{2,}|\t")
-_HEAD_BYTES, _SAMPLE_LINES = 2**21, 2000
+_HEAD_BYTES, _SAMPLE_LINES = 2**20, 2000
 
 
 def read_delimited(source: Source) -> DataFile:
@@ -61,27 +61,33 @@ def _align(data: bytes, gap: bytes) -> bytes:
 def _read(source: Source, header: list[str], data: bytes, head: list[bytes], top: int) -> DataFile:
     """Read what is under the first ``top`` lines, as fast as may be if nothing is amiss."""
     sep, start = source.sep or "", sum(map(len, head[:top]))
-    sample = _text(b"".join(head[top : top + _SAMPLE_LINES]), sep).encode()
+    first = b"".join(head[top : top + _SAMPLE_LINES])
+    sample, spaced = _text(first, sep).encode(), f'{sep} "'.encode() in first
     source, numbers = measurements(_cut(source, header, sample, [], lambda _: "skip"), source)
     with suppress(pa.ArrowInvalid):
         frame = _cut(source, header, memoryview(data)[start:], numbers)
-        lines = len(frame) if b'"' not in data else data.count(b"\n", start, -1) + 1
-        if lines == len(frame) and (b'"' not in data or f'{sep} "'.encode() not in data):
+        # Quotation marks need a closer look if they span lines, or follow a space.
+        if b'"' not in data or (len(frame) == data.count(b"\n", start, -1) + 1 and not spaced):
             frame.index += top + 1
             return DataFile(source, frame, typed=False)
-    text, uneven = _text(data[start:], sep), list[Any]()
+    text, uneven = _text(data[start:], sep), dict[int, Any]()
     numbering = np.delete(top + 1 + np.arange(text.count("\n")), _continued(source, text, top + 1))
+
+    def set_aside(row: Any) -> str:
+        uneven[row.number - 1] = row
+        return "skip"
+
     with source.opening():
-        frame = _cut(source, header, text.encode(), [], lambda row: uneven.append(row) or "skip")
-    for row in uneven:
+        frame = _cut(source, header, text.encode(), [], set_aside)
+    for position, row in uneven.items():
         if row.text.strip(f"{sep} \t\x1a"):
             raise source.error(
-                f"line {numbering[row.number - 1]} has {row.actual_columns} field(s) and the "
+                f"line {numbering[position]} has {row.actual_columns} field(s) and the "
                 f"header has {len(header)}, so its values may be in the wrong columns. Correct it, "
                 f"quoting any value that contains {sep!r}. For notes at the end, pass "
                 f"{{--}}skip-footer N."
             )
-    frame.index = np.delete(numbering, [row.number - 1 for row in uneven])
+    frame.index = np.delete(numbering, list(uneven))
     return DataFile(source, frame, typed=False)
 
 
@@ -93,7 +99,7 @@ def _cut(
     every_line = {"newlines_in_values": True, "ignore_empty_lines": False}
     table = arrow.read_csv(
         pa.py_buffer(body),
-        arrow.ReadOptions(use_threads=False, block_size=2 * _HEAD_BYTES, column_names=names),
+        arrow.ReadOptions(use_threads=False, block_size=2**22, column_names=names),
         arrow.ParseOptions(delimiter=source.sep, invalid_row_handler=on_uneven, **every_line),
         arrow.ConvertOptions(
             include_columns=sorted(set(wanted.values())),

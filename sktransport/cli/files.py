@@ -12,6 +12,7 @@ import pandas as pd
 from click import ClickException, echo
 
 HEADER_ROWS = 100
+_EMPTY = ("", "#MERGED")
 
 
 def tidy(text: Any) -> str:
@@ -103,22 +104,20 @@ class DataFile:
     categories: Sequence[str] = ()
     dates: Sequence[str] = ()
 
-    def place(self, wrong: pd.Series) -> str:
-        """Name the first of these rows."""
-        return f"{'row' if self.typed else 'line'} {wrong.idxmax()}"
+    def place(self, row: int) -> str:
+        """Name a row as the user would find it."""
+        return f"{'row' if self.typed else 'line'} {row}"
 
     def without_blanks(self) -> Self:
         """Leave out the blank rows and the notes of a table that people lay out themselves."""
-        blank = pd.Series(True, self.frame.index)
-        for _, cells in self.frame.items():
-            if cells.dtype == float:
-                blank &= cells.isna()
-            elif blank.any():
-                blank &= cells.isin([c for c in cells.unique() if tidy(c) in ("", "#MERGED")])
-        if not blank.any():
-            return self
+        blank = self.frame
+        for name, dtype in self.frame.dtypes.items():
+            cells = blank[name]
+            empty = [] if dtype == "f8" else [c for c in cells.unique() if tidy(c) in _EMPTY]
+            if (blank := blank[cells.isna() if dtype == "f8" else cells.isin(empty)]).empty:
+                return self
         note(
-            f"{self.source.path} has {blank.sum():,} row(s) with nothing in the columns in use, "
-            f"first at {self.place(blank)}. They are left out."
+            f"{self.source.path} has {len(blank):,} row(s) with nothing in the columns in use, "
+            f"first at {self.place(blank.index[0])}. They are left out."
         )
-        return replace(self, frame=self.frame[~blank])
+        return replace(self, frame=self.frame.drop(blank.index))

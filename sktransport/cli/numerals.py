@@ -11,7 +11,7 @@ from sktransport.cli.files import Source
 # These are gaps among numbers, but among words they could be real: NA is also North America.
 DOUBTFUL = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N")
 PADDED = r"0\d"
-_MOST_CODES = 1000
+FEW_CODES, _MOST_CODES = 20, 1000
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 
 
@@ -34,7 +34,10 @@ def measurements(sample: pd.DataFrame, source: Source) -> tuple[Source, list[str
         texts = pd.Series(sample[name].cat.categories, dtype="string[pyarrow]").str.strip()
         first, *others = (found := readings(texts, source)).values()
         marks, doubt = marks & set(found), doubt or not all(map(first.equals, others))
-        if first.count() > _MOST_CODES and not texts.str.match(PADDED).any():
+        if (
+            first.count() > (FEW_CODES if any(first % 1 > 0) else _MOST_CODES)
+            and not texts.str.match(PADDED).any()
+        ):
             names.append(name)
     if len(marks) == 1:
         return replace(source, decimal=marks.pop()), names

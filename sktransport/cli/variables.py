@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from sktransport.cli.files import DataFile, tidy
-from sktransport.cli.numerals import DOUBTFUL, PADDED, readings
+from sktransport.cli.numerals import DOUBTFUL, FEW_CODES, PADDED, readings
 
 Kind = Literal["numbers", "codes", "either"]
 
-_FEW_CODES = 20
 # What a float keeps of a code: not 007, 1.10 or a very long one.
 _PLAIN_CODE = r"-?(0|[1-9]\d{0,14})([.,](0|\d*[1-9]))?"
 _CLOCK = r"(.*[ T])?\d+:[0-5]\d(:[\d.]+)?( ?[apAP][mM]|Z|[-+][\d:]+)?"
@@ -83,9 +82,8 @@ class Variable:
     def refuse(self, wrong: pd.Series, message: str) -> None:
         """Stop at the first of the rows that are wrong, if there are any."""
         if wrong.any():
-            raise self.file.source.error(
-                f"{self.file.place(wrong)}, column {self.name!r}: {message}"
-            )
+            place = self.file.place(wrong.idxmax())
+            raise self.file.source.error(f"{place}, column {self.name!r}: {message}")
 
     def _from_text(self, kind: Kind, marks: list[str], missing: list[float]) -> Self:
         """Decide what each distinct cell is, and from that what the column is."""
@@ -98,12 +96,9 @@ class Variable:
                 self.refuse(rows, f"{text} {message.replace('{text}', text)}")
 
         texts = pd.Series(map(tidy, cells), dtype=object)
-        stored = pd.Series(
-            [c if isinstance(c, Real | Decimal) else None for c in cells], dtype=float
-        )
-        found = [
-            stored.fillna(r) for r in readings(texts.where(stored.isna(), ""), source).values()
-        ]
+        stored = pd.Series([float(c) if isinstance(c, Real | Decimal) else np.nan for c in cells])
+        written = readings(texts.where(stored.isna(), ""), source)
+        found = [stored.fillna(numbers) for numbers in written.values()]
         numbers, coded, labels = found[0], self.coded, self.labels
         kept, real = ~(texts.isin(marks) | numbers.isin(missing)), texts.isin(source.not_na)
         doubtful = kept & ~real & texts.str.upper().isin([mark.upper() for mark in DOUBTFUL])
@@ -115,17 +110,14 @@ class Variable:
         for pattern, message in _FAULTS.items() if words.any() else ():
             refuse(words & texts.str.fullmatch(pattern), message)
         if kind == "either" and digits.any() and not coded:
-            declared, few = self.file.typed and stored.isna().all(), kept.sum() <= _FEW_CODES
+            declared, few = self.file.typed and stored.isna().all(), kept.sum() <= FEW_CODES
             if words.any():
                 coded = few and (declared or texts[words].str.fullmatch(_BAND).all())
             else:
-                coded = texts.str.match(PADDED).any() or (
-                    declared and few and not any(numbers[kept] % 1)
-                )
-                refuse(
-                    digits & (declared and not (coded or source.decimal or source.thousands)),
-                    _AS_TEXT,
-                )
+                whole = few and not any(numbers[kept] % 1)
+                coded = texts.str.match(PADDED).any() or (declared and whole)
+                if declared and not (coded or source.decimal or source.thousands):
+                    refuse(digits, _AS_TEXT)
         if not coded:
             refuse(texts[words].str.fullmatch(_CLOCK), _DATES)
             refuse(words & (digits.any() or texts.str.fullmatch(r"-?\d+[.,]\d+")), _NOT_A_NUMBER)

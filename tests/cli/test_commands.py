@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from scipy.stats import t
 
 import sktransport
 from sktransport.cli import main
@@ -180,7 +181,7 @@ def test_fluctuation_reaches_the_estimator(cli, study):
 def test_level_sets_the_interval(cli):
     result = cli.json("tmle s.csv --level 0.9 --inference influence --report r.html")
     low, high = result["conf_int"]
-    assert (high - low) / 2 == pytest.approx(1.645 * result["std_error"], rel=0.01)
+    assert (high - low) / 2 == pytest.approx(t.ppf(0.95, result["df"]) * result["std_error"])
     assert "90%" in Path("r.html").read_text("utf-8")
 
 

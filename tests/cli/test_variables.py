@@ -33,7 +33,8 @@ def test_none_is_a_category_and_na_among_words_must_be_declared(cli, study, expe
     study.assign(sex=study.sex.map({0: "EU", 1: "NA"})).to_csv("s.csv")
     assert "--not-na 'NA'" in cli.refusal("tmle s.csv")
     assert cli.figures("tmle s.csv --not-na NA") == expected(study)
-    assert cli.json("tmle s.csv --na NA")["study"]["incomplete"] == study.sex.sum()
+    study.assign(sex=(study.id % 3).map({0: "EU", 1: "NA", 2: "SA"})).to_csv("s.csv")
+    assert cli.json("tmle s.csv --na NA")["study"]["incomplete"] == 40
 
 
 def test_a_dot_that_may_separate_thousands_must_be_declared(cli, study, expected):
