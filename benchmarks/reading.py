@@ -38,6 +38,7 @@ def read(path: Path, roles: Roles) -> None:
 def main() -> None:
     cases = {
         "4 short columns": (0, {}),
+        "The same with every field quoted": (0, {"quoting": 1}),
         "10 columns, 6 in full precision": (6, {}),
         "The same with `;` and decimal commas": (6, {"sep": ";", "decimal": ","}),
     }

@@ -61,7 +61,7 @@ def _align(data: bytes, gap: bytes) -> bytes:
 def _read(source: Source, header: list[str], data: bytes, head: list[bytes], top: int) -> DataFile:
     """Read what is under the first ``top`` lines, as fast as may be if nothing is amiss."""
     sep, start = source.sep or "", sum(map(len, head[:top]))
-    first = b"".join(head[top : top + _SAMPLE_LINES])
+    first = b"".join(head[top:-1][:_SAMPLE_LINES])
     sample, spaced = _text(first, sep).encode(), f'{sep} "'.encode() in first
     source, numbers = measurements(_cut(source, header, sample, [], lambda _: "skip"), source)
     with suppress(pa.ArrowInvalid):
@@ -96,7 +96,7 @@ def _cut(
 ) -> pd.DataFrame:
     wanted = {name: str(j) for name, j in source.positions(header).items()}
     text, names = pa.dictionary(pa.int32(), pa.string()), [*map(str, range(len(header)))]
-    every_line = {"newlines_in_values": True, "ignore_empty_lines": False}
+    every_line = {"newlines_in_values": bool(on_uneven), "ignore_empty_lines": False}
     table = arrow.read_csv(
         pa.py_buffer(body),
         arrow.ReadOptions(use_threads=False, block_size=2**22, column_names=names),

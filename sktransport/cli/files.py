@@ -87,7 +87,7 @@ class Source:
         name = self.absent(names)[0]
         advice = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, names, 1, 0.75))
         if {"\0", "\N{REPLACEMENT CHARACTER}"} & set("".join(names)):
-            advice += " Pass {--}encoding, such as cp1252 or utf-16-le."
+            advice += " Pass {--}encoding, such as cp1252, or if it is not text, save it as CSV."
         advice += " Check {--}sep." * bool(self.sep)
         return self.error(f"there is no column {name!r}. The names begin {names[:30]}.{advice}")
 

@@ -85,11 +85,13 @@ def _read_workbook(source: Source) -> DataFile:
     sheet = sheets[title].mask(sheets[title].isna(), "#ERROR")
     own = source.positions(sheet.iloc[top].tolist())
     if old:
-        merged, formulas = book.book.sheet_by_name(title).merged_cells, []
+        merged, formulas, padded = book.book.sheet_by_name(title).merged_cells, [], []
     else:
         ranges = book.book[title].merged_cells.ranges
         merged = [(r.min_row - 1, r.max_row, r.min_col - 1, r.max_col) for r in ranges]
         formulas = _uncalculated(source, book.book[title])
+        shown = {n: book.book[title].cell(top + 2, j + 1).number_format for n, j in own.items()}
+        padded = [name for name in own if re.fullmatch("00+", shown[name])]
     sheet = sheet.reindex(range(max([len(sheet), *(i + 1 for i, _ in formulas)])), fill_value="")
     for i, j in formulas:
         sheet.iloc[i, j : j + 1] = "#FORMULA"
@@ -99,7 +101,8 @@ def _read_workbook(source: Source) -> DataFile:
             sheet.iloc[first:end, left + 1 : right] = "#MERGED"
     texts = sheet.iloc[top + 1 :].map(tidy)
     rows = texts.index[(texts != "").any(axis=1)][: -source.skip_footer or None]
-    return DataFile(replace(source, sheet=title), _named(sheet.loc[rows], own)).without_blanks()
+    file = DataFile(replace(source, sheet=title), _named(sheet.loc[rows], own), categories=padded)
+    return file.without_blanks()
 
 
 def _find_header(source: Source, sheets: dict[str, pd.DataFrame]) -> tuple[str, int]:

@@ -36,7 +36,7 @@ def spell(argument: str) -> str:
     for option in click.get_current_context().command.params:
         if option.name == name and isinstance(option, click.Option):
             setting = " " + value.strip("'") if equals and not option.is_flag else ""
-            return option.opts[0] + setting
+            return (option.opts[0] + setting).rstrip()
     return _WORDS.get(argument, argument)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from click import ClickException
 
@@ -14,7 +15,7 @@ from sktransport.cli.formats import read_file
 from sktransport.cli.variables import Kind, Variable
 
 _FEW_TYPOS = 5
-_FOOTER = "Fill it in or remove the row. For totals or notes at the end, pass {--}skip-footer N."
+_FOOTER = "Correct or remove the row. For totals or notes at the end, pass {--}skip-footer N."
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,9 @@ class Roles:
         if self.treatment is None:
             return None, None
         arms = self._read(file, self.treatment, "codes", needed="an arm")
+        if (sizes := np.bincount(arms.distinct[0])).min() == 1 and len(sizes) > 2:
+            alone = pd.Series(arms.distinct[0] == sizes.argmin(), file.frame.index)
+            arms.refuse(alone, f"no other row is in this arm. {_FOOTER}")
         control = labels.find_level(arms, self.control, "--control") if self.control else None
         # Labels hide codes 0, 1, ... from the estimator, so an order has to stand for them.
         ordered = control is not None or arms.levels == list(range(len(arms.levels)))

@@ -15,7 +15,7 @@ from sktransport.cli.numerals import DOUBTFUL, FEW_CODES, PADDED, readings
 Kind = Literal["numbers", "codes", "either"]
 
 # What a float keeps of a code: not 007, 1.10 or a very long one.
-_PLAIN_CODE = r"-?(0|[1-9]\d{0,14})([.,](0|\d*[1-9]))?"
+_PLAIN_CODE = r"-?(0|[1-9]\d{0,14})([.,](0+|\d*[1-9]))?"
 _CLOCK = r"(.*[ T])?\d+:[0-5]\d(:[\d.]+)?( ?[apAP][mM]|Z|[-+][\d:]+)?"
 _BAND = r"[<>≤≥]=? ?[\d.]+|\d+ ?(\+|[a-zA-Z]|- ?\d+)"
 _OR_GAP = "If it means missing, pass {--}na {text}."
@@ -54,8 +54,10 @@ class Variable:
             raw.refuse(cells.notna(), f"the value {_DATES}")
         marks = [tidy(mark.removeprefix(f"{name}=")) for mark in file.source.na]
         missing = [code for code, label in labels.items() if label in marks]
-        for codes in readings(pd.Series(marks), file.source).values() if marks else ():
-            missing += codes.dropna().tolist()
+        if marks:
+            missing += (
+                next(iter(readings(pd.Series(marks), file.source).values())).dropna().tolist()
+            )
         if cells.dtype.kind != "f" and (coded or cells.dtype.kind not in "iu"):
             return raw._from_text(kind, marks, missing)
         # By way of its digits, a single-precision 0.1 becomes the 0.1 of a text file.

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from scipy.stats import t
 
 import sktransport
 from sktransport.cli import main
@@ -178,10 +177,10 @@ def test_fluctuation_reaches_the_estimator(cli, study):
     assert found != pytest.approx(cli.json("tmle s.csv")["estimate"], rel=1e-10)
 
 
-def test_level_sets_the_interval(cli):
-    result = cli.json("tmle s.csv --level 0.9 --inference influence --report r.html")
-    low, high = result["conf_int"]
-    assert (high - low) / 2 == pytest.approx(t.ppf(0.95, result["df"]) * result["std_error"])
+def test_level_sets_the_interval(cli, study):
+    model = sktransport.TMLE("glm", "glm", cv=1).fit(study[["age", "sex"]], study.y, study.arm)
+    result = cli.json("tmle s.csv --level 0.9 --report r.html")
+    assert result["conf_int"] == pytest.approx(list(model.estimate().conf_int(0.9)))
     assert "90%" in Path("r.html").read_text("utf-8")
 
 

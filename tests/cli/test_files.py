@@ -64,6 +64,7 @@ def test_a_file_that_is_not_what_its_extension_says_is_refused(cli, study, exten
         lambda d: csv(d.assign(arm=d.arm == 1, sex=d.sex.map({0: "FALSE", 1: "TRUE"}))),
         lambda d: csv(d, sep=";", quoting=1),
         lambda d: csv(d, sep="|"),
+        lambda d: csv(d.astype(float), float_format="%.2f"),
         lambda d: csv(d, sep=";", decimal=","),
         lambda d: csv(d, decimal=","),
         lambda d: csv(d.assign(y=d.y.map("{:,}".format))),
@@ -90,6 +91,7 @@ def test_harmless_differences_give_the_same_result(cli, study, expected, write):
     ("write", "advice", "options"),
     [
         (lambda d: csv(d) + "Total,5,,3,1\n", "line 122, column 'arm'", "--skip-footer 1"),
+        (lambda d: csv(d) + "Total,5,60,3,1\n", "line 122, column 'arm'", "--skip-footer 1"),
         (lambda d: csv(d) + "(120 rows)\n\n", "--skip-footer", "--skip-footer 1"),
         (lambda d: "y,arm,age,sex\n" + csv(d), "line 2 has 5", "--skip-rows 1"),
     ],
@@ -237,6 +239,22 @@ def test_a_merged_cell_holds_for_its_rows_but_not_across_columns(cli, study, exp
     book.active.merge_cells("B9:C9")
     book.save("s.xlsx")
     assert "row 9, column 'y': '#MERGED' is merged" in cli.refusal("tmle s.xlsx")
+
+
+def test_a_sheet_that_shows_leading_zeros_has_codes(cli, study, expected):
+    study["sex"] = study.id % 3
+    with pd.ExcelWriter("s.xlsx", engine="openpyxl") as book:
+        study.to_excel(book, index=False)
+        for cell in book.sheets["Sheet1"]["E"]:
+            cell.number_format = "00"
+    assert cli.figures("tmle s.xlsx") == expected(study.astype({"sex": "category"}))
+
+
+def test_a_note_of_many_lines_in_a_large_file_is_one_cell():
+    frame = pd.DataFrame({"x": np.arange(60_000) / 8, "note": "1.5,seen again\n" * 10})
+    save(csv(frame))
+    file, _ = Roles("y", None, ("x",)).open(Path("s.csv"), target=True)
+    np.testing.assert_array_equal(file.frame.x.astype(float), frame.x)
 
 
 def test_a_formula_needs_a_stored_value_only_where_it_is_used(cli, study, expected):
