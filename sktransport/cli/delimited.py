@@ -17,7 +17,7 @@ from sktransport.cli.numerals import DOUBTFUL, measurements
 
 _STATED = {b"\xef\xbb": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _ALIGNMENTS = (rb"[ \t]+", rb"[ \t]{2,}|\t")
-_HEAD_BYTES, _SAMPLE_LINES = 2**20, 2000
+_HEAD_BYTES, _SAMPLE_LINES = 2**20, 1000
 
 
 def read_delimited(source: Source) -> DataFile:

@@ -1,9 +1,9 @@
 """Find out which decimal mark a column of text is written with."""
 
+import math
 import re
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from sktransport.cli.files import Source
@@ -11,7 +11,7 @@ from sktransport.cli.files import Source
 # These are gaps among numbers, but among words they could be real: NA is also North America.
 DOUBTFUL = ("NA", "N/A", "#N/A", "<NA>", "NaN", "NULL", "\\N")
 PADDED = r"0\d"
-FEW_CODES, _MOST_CODES = 20, 1000
+FEW_CODES, _MOST_CODES = 20, 500
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 
 
@@ -31,7 +31,7 @@ def measurements(sample: pd.DataFrame, source: Source) -> tuple[Source, list[str
     """Learn from a file's first rows its decimal mark, and which columns cannot be codes."""
     names, marks, doubt = [], {".", ","}, False
     for name in set(sample) - set(source.codes):
-        texts = pd.Series(sample[name].cat.categories, dtype="string[pyarrow]").str.strip()
+        texts = pd.Series(map(str.strip, sample[name].cat.categories.tolist()), dtype=object)
         first, *others = (found := readings(texts, source)).values()
         marks, doubt = marks & set(found), doubt or not all(map(first.equals, others))
         if (
@@ -47,11 +47,16 @@ def measurements(sample: pd.DataFrame, source: Source) -> tuple[Source, list[str
 def _read(texts: pd.Series, decimal: str, thousands: str | None) -> pd.Series:
     other = ".,".replace(decimal, "")
     marks = (thousands or f"{other}' \N{RIGHT SINGLE QUOTATION MARK}").replace(" ", _SPACES)
-    separator = f"[{re.escape(marks)}]"
-    texts = texts.str.replace("\N{MINUS SIGN}", "-")
-    grouped = texts.str.fullmatch(rf"[-+]?[1-9]\d?\d?({separator}\d{{3}})+([{decimal}]\d*)?")
-    texts = texts.mask(grouped, texts[grouped].str.replace(separator, "", regex=True))
-    texts = texts.mask(texts.str.contains(other, regex=False), "").str.replace(decimal, ".")
-    # to_numeric only picks out the numbers, since it can be wrong in the last digit.
-    valid = np.isfinite(pd.to_numeric(texts, errors="coerce").astype(float))
-    return texts.where(valid, "nan").astype(float)
+    grouped = re.compile(rf"[-+]?[1-9]\d?\d?([{re.escape(marks)}]\d{{3}})+([{decimal}]\d*)?")
+
+    def number(text: str) -> float:
+        text = text.replace("\N{MINUS SIGN}", "-")
+        if grouped.fullmatch(text):
+            text = text.translate(dict.fromkeys(map(ord, marks)))
+        try:
+            value = math.nan if other in text or "_" in text else float(text.replace(decimal, "."))
+        except ValueError:
+            return math.nan
+        return math.nan if math.isinf(value) else value  # INF is also a word
+
+    return pd.Series(list(map(number, texts.tolist())), texts.index, float)

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import string
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 def _character(text: str) -> str:
     mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(mark) != 1 or mark.isalnum() or mark in '"\r\n':
+    if len(mark) != 1 or mark not in "\t " + string.punctuation.replace('"', ""):
         raise click.BadParameter(f"give one punctuation mark, 'tab' or 'space'; got {text!r}.")
     return mark
 

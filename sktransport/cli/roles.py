@@ -85,7 +85,8 @@ class Roles:
             raise file.source.error(
                 f"the outcome {self.outcome!r} has {labels.describe(outcome)}. Name each value "
                 "once, with --event, --non-event or, if it means missing, --na. Some rows must "
-                "have no event, and a blank cell counts as missing."
+                "have no event, and a blank cell counts as missing. A quantity must be plain "
+                "numbers."
             )
         return named.isin(events).astype(float).where(named.notna()).rename(self.outcome)
 

@@ -133,6 +133,7 @@ def test_a_warning_goes_to_standard_error_and_leaves_the_json_alone(cli, target)
         ("tmle s.csv --method iptw --arms pooled", "--arms has no part"),
         ("tmle s.csv --method iptw --inference influence", "--inference influence holds only"),
         ("tmle s.csv --max-weight 0.025", "above 1"),
+        ("tmle s.csv --sep §", "punctuation"),
         ("tmle s.csv --jobs 0", "--jobs"),
         ("tmle s.csv --by site", "Add it to --covariates"),
         ("tmle s.csv --categorical site", "Add it to --covariates"),
