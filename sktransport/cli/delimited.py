@@ -78,7 +78,10 @@ def _read(source: Source, header: list[str], data: bytes, head: list[bytes], top
         return "skip"
 
     with source.opening():
-        frame = _cut(source, header, text.encode(), [], set_aside)
+        try:
+            frame = _cut(source, header, text.encode(), numbers, set_aside)
+        except pa.ArrowInvalid:  # a cell is not a plain number
+            frame = _cut(source, header, text.encode(), [], set_aside)
     for position, row in uneven.items():
         if row.text.strip(f"{sep} \t\x1a"):
             raise source.error(
