@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from sktransport._extras import require
@@ -30,7 +31,9 @@ class Workers:
         """Call ``function`` on each tuple of arguments; results keep the order of the tasks."""
         results: Iterable[T]
         if len(tasks) > 1 and self.parallel:
-            pool = Parallel(self.n_jobs, return_as="generator" if self.verbose else "list")
+            # The multiprocessing backend can only hand over all its results at the end.
+            singly = self.verbose and get_active_backend()[0].supports_return_generator
+            pool = Parallel(self.n_jobs, return_as="generator" if singly else "list")
             results = pool(delayed(function)(*task) for task in tasks)
         else:
             results = (function(*task) for task in tasks)

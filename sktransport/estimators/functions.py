@@ -10,7 +10,7 @@ from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.leakage import check_search, check_step
 from sktransport.estimators.transport import TransportEstimator
-from sktransport.estimators.wrappers import transform, unwrap
+from sktransport.estimators.wrappers import transform, unwrap, with_column_names
 from sktransport.inference.comparison import Comparison, line_up
 from sktransport.inference.estimate import Estimate
 from sktransport.inference.result import Result
@@ -40,8 +40,7 @@ def estimate(model: Any, X_target: Data = None, **options: Any) -> Result | Subg
     Result or SubgroupResults
     """
     chain = unwrap(model)
-    estimator: Any = chain.estimator
-    estimator._fitted_study()
+    estimator: Any = with_column_names(chain)
     transport = isinstance(estimator, TransportEstimator)
     if transport == (X_target is None):
         need = "needs a target: estimate(model, X_target)" if transport else "takes no X_target"

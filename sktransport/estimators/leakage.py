@@ -3,19 +3,21 @@
 import inspect
 import warnings
 from collections.abc import Iterator
+from copy import deepcopy
+from pickle import PicklingError
 from typing import Any
 
 import joblib
 import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import get_tags
 
 from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.scoring import NuisanceScorer
 from sktransport.estimators.settings import ROLES
 from sktransport.estimators.wrappers import Chain, select_inputs, unwrap
+from sktransport.learners.parts import is_supervised
 from sktransport.learners.seeding import seeded_clone
 
 _PROBE_ROWS = 200
@@ -24,7 +26,7 @@ _PROBE_ROWS = 200
 def check_step(name: str, step: Any, X: Data) -> None:
     """Refuse a step that learns from the outcome; ``X`` is input for it, where there is any."""
     parts = list(_parts(step))
-    learns = any(map(_is_supervised, parts))
+    learns = any(map(is_supervised, parts))
     # scikit-learn's own transformers declare it; others may not, and are tried out.
     foreign = [
         part for part in parts if not type(part).__module__.startswith(("sklearn.", "sktransport."))
@@ -58,7 +60,7 @@ def check_search(search: Any, chain: Chain) -> None:
         for params in search.cv_results_["params"]
     ]
     for argument in (f"{role}_learner" for role in ROLES if role not in seen):
-        tried = {joblib.hash(_settings(getattr(model, argument, None))) for model in candidates}
+        tried = {_settings(getattr(model, argument, None)) for model in candidates}
         if len(tried) > 1:
             target = "X_target" if hasattr(chain.estimator, "density_ratio_learner") else ""
             raise InputError(
@@ -67,18 +69,18 @@ def check_search(search: Any, chain: Chain) -> None:
             )
 
 
-def _is_supervised(part: Any) -> bool:
-    # Univariate selectors do not declare that they need y, since a score_func might not use it.
-    if hasattr(part, "score_func"):
-        return True
-    return hasattr(part, "__sklearn_tags__") and bool(get_tags(part).target_tags.required)
-
-
-def _settings(learner: Any) -> Any:
+def _settings(value: Any) -> Any:
     """Describe a learner by value, whatever the identity of its parts."""
-    if not hasattr(learner, "get_params"):
-        return repr(learner)
-    return type(learner).__name__, {key: repr(value) for key, value in learner.get_params().items()}
+    if inspect.isclass(value) or inspect.isfunction(value):  # Cloning keeps these as they are.
+        return value
+    if hasattr(value, "get_params"):
+        return type(value), _settings(value.get_params(deep=False))
+    if isinstance(value, dict | list | tuple):
+        return tuple(map(_settings, value.items() if isinstance(value, dict) else value))
+    try:
+        return joblib.hash(value)
+    except PicklingError:  # an object that holds a lambda
+        return type(value)
 
 
 def _parts(step: Any) -> Iterator[Any]:
@@ -106,7 +108,10 @@ def _responds_to_outcome(step: Any, X: Data, foreign: list[Any]) -> bool:
                 X = rng.random((_PROBE_ROWS, getattr(step, "n_features_in_", 5)))
             X = select_inputs(step, X)[:_PROBE_ROWS]
             outcomes = rng.integers(2, size=(5, len(X)))
-            outputs = [_cells(seeded_clone(step, 0).fit(X, y).transform(X)) for y in outcomes]
+            outputs = [
+                _cells(seeded_clone(step, 0).fit(deepcopy(X), y).transform(deepcopy(X)))
+                for y in outcomes
+            ]
         return any(output != outputs[0] for output in outputs)
     except Exception:  # the step does not run on these rows, so only its signature is left
         signatures = (inspect.signature(part.fit).parameters for part in foreign)

@@ -1,6 +1,7 @@
 """Find the estimator inside pipelines and searches, and the steps ahead of it."""
 
-from dataclasses import dataclass
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.base import CausalEstimator
+from sktransport.learners.parts import is_search
+from sktransport.samples.sample import Study
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ def unwrap(model: Any, fitted: bool = True) -> Chain:
         if isinstance(model, Pipeline):
             steps += [step for step in model.steps[:-1] if step[1] not in (None, "passthrough")]
             model = model[-1]
-        elif hasattr(model, "refit") and hasattr(model, "estimator"):
+        elif is_search(model):
             searches.append(model)
             if fitted:
                 check_is_fitted(model)
@@ -44,10 +47,39 @@ def unwrap(model: Any, fitted: bool = True) -> Chain:
 
 
 def transform(steps: tuple[tuple[str, Any], ...], X: Data) -> Data:
-    """Pass raw rows through fitted steps."""
+    """Pass raw rows through fitted steps, any of which may overwrite its input."""
     for _, step in steps:
-        X = step.transform(select_inputs(step, X))
+        X = step.transform(deepcopy(select_inputs(step, X)))
     return X
+
+
+def with_column_names(chain: Chain) -> CausalEstimator:
+    """Give the fitted estimator, with the steps' names for columns that reached it unnamed."""
+    fitted, names = chain.estimator._fitted_study(), None
+    encoding = fitted.study.covariates.encoding
+    if not chain.steps or encoding.library is not None:
+        return chain.estimator
+    for _, step in chain.steps:
+        try:
+            names = step.get_feature_names_out(names)
+        except AttributeError:  # This step, or one inside it, does not say what its columns are.
+            return chain.estimator
+    if names is None or len(set(names)) != len(encoding.columns):
+        return chain.estimator
+    columns = (replace(c, name=str(name)) for c, name in zip(encoding.columns, names, strict=True))
+    encoding = replace(encoding, columns=tuple(columns))
+
+    def renamed(study: Study) -> Study:
+        return replace(study, covariates=replace(study.covariates, encoding=encoding))
+
+    study = renamed(fitted.study)
+    fits = [
+        replace(fit, study=study if fit.study is fitted.study else renamed(fit.study))
+        for fit in fitted.fits
+    ]
+    estimator = copy(chain.estimator)
+    estimator._fitted = replace(fitted, study=study, fits=fits)
+    return estimator
 
 
 def select_inputs(step: Any, X: Data) -> Data:

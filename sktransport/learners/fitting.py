@@ -5,7 +5,7 @@ A learner shares work between the subsets if it has the method
 was and returns `Fits`. Any other learner is cloned and fitted on each subset in turn.
 """
 
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -27,7 +27,6 @@ __all__ = [
     "as_table",
     "fit_subsets",
     "predict_expected",
-    "predict_probabilities",
     "shares_work",
 ]
 
@@ -112,20 +111,16 @@ def shares_work(learner: Learner) -> bool:
     return False
 
 
-def predict_probabilities(model: Learner, X: Data, classes: Data) -> Floats:
-    """Predict a column for each of ``classes``, with zeros for those the model never saw."""
+def predict_expected(model: Learner, X: Data, classes: Data) -> Floats:
+    """Predict the mean or, given ``classes``, their probabilities: zero for one never seen."""
+    X = X if shares_work(model) else deepcopy(X)  # Others' models may overwrite their input.
+    if classes is None:
+        return np.asarray(model.predict(X), dtype=float).reshape(-1)
     probabilities = np.asarray(model.predict_proba(X), dtype=float)
     if np.array_equal(model.classes_, classes):
         return probabilities
     aligned: Floats = probabilities @ (np.asarray(model.classes_)[:, None] == np.asarray(classes))
     return aligned
-
-
-def predict_expected(model: Learner, X: Data, classes: Data) -> Floats:
-    """Predict the probabilities of ``classes`` or, if that is None, the mean."""
-    if classes is not None:
-        return predict_probabilities(model, X, classes)
-    return np.asarray(model.predict(X), dtype=float).reshape(-1)
 
 
 def as_table(X: Data) -> Data:

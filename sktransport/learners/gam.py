@@ -62,7 +62,9 @@ class _GAM(BaseEstimator):
 
         X = self._columns(data.X, learn_matrix(self, data.X))
         shares = data.shares(np.arange(len(X)))
-        terms = self._terms(X[shares > 0])
+        seen = X[shares > 0]
+        terms = self._terms(seen)
+        self._constants = np.where(np.ptp(seen, axis=0) == 0, seen[0], np.nan)
         # pygam solves the wrong system with fewer rows than coefficients. Copies of the rows that
         # share out their weight leave the objective as it was. Twice as many leaves room for the
         # rows that it sets aside as saturated.
@@ -119,7 +121,9 @@ class _GAM(BaseEstimator):
 
     def _read(self, X: Data) -> Floats:
         check_is_fitted(self, "n_iter_")
-        return self._columns(X, read_matrix(self, X))
+        columns = self._columns(X, read_matrix(self, X))
+        # A column that never varied has no effect. pygam would give it a share of the intercept.
+        return np.where(np.isnan(self._constants), columns, self._constants)
 
 
 def _parse(text: str) -> Any:

@@ -8,6 +8,7 @@ from sklearn.utils import get_tags
 
 from sktransport._typing import Learner
 from sktransport.learners.auto import auto_members
+from sktransport.learners.suitability import check_not_pygam
 
 __all__ = ["NamedMembers"]
 
@@ -75,6 +76,7 @@ class NamedMembers(BaseEstimator):
         fits_job = is_classifier if self._classifier else is_regressor
         job = "classifier with predict_proba" if self._classifier else "regressor"
         for name, member in members:
+            check_not_pygam(f"The learner {name!r}", member)
             if not (hasattr(member, "fit") and fits_job(member)):
                 raise ValueError(f"The learner {name!r} should be a {job}, but is {member!r}.")
         return members

@@ -9,8 +9,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 
 from sktransport._typing import Learner
+from sktransport.learners.parts import parts
 
 __all__ = ["draw_seed", "seeded_clone"]
+
+_COPY_SWITCHES = ("copy", "copy_X", "copy_x")
 
 
 def draw_seed(random_state: Any) -> int:
@@ -24,26 +27,20 @@ def seeded_clone(learner: Learner, seed: int) -> Learner:
     """Clone a learner or splitter, and set every ``random_state`` left at None to ``seed``.
 
     Steps, members, shuffling splitters and the candidates in a parameter grid are all reached.
+    Any that was told to overwrite its input, which its neighbours may share, copies it instead.
     """
-    copy = clone(learner, safe=False)
-    _seed(copy, int(seed) % 2**31)  # LightGBM and liblinear hold their seeds in a C int.
-    return copy
-
-
-def _seed(part: Any, seed: int) -> None:
-    if isinstance(part, str | type | FrozenEstimator):  # A frozen estimator is not copied.
-        return
-    if isinstance(part, dict | list | tuple):
-        for item in part.values() if isinstance(part, dict) else part:
-            _seed(item, seed)
-    elif hasattr(part, "get_params"):
-        params = part.get_params(deep=False)
-        if params.get("random_state", seed) is None:
-            part.set_params(random_state=seed)
-        _seed(params, seed)
-    elif (
-        hasattr(part, "get_n_splits")
-        and getattr(part, "shuffle", True)
-        and getattr(part, "random_state", seed) is None
-    ):
-        part.random_state = seed
+    seed = int(seed) % 2**31  # LightGBM and liblinear hold their seeds in a C int.
+    twin = clone(learner, safe=False)
+    for part in parts(twin):
+        if isinstance(part, FrozenEstimator):  # It is the caller's own object, not a copy.
+            continue
+        if hasattr(part, "get_params"):
+            params = part.get_params(deep=False)
+            changes: dict[str, Any] = {n: True for n in _COPY_SWITCHES if params.get(n) is False}
+            if params.get("random_state", seed) is None:
+                changes["random_state"] = seed
+            if changes:
+                part.set_params(**changes)
+        elif getattr(part, "shuffle", True) and getattr(part, "random_state", seed) is None:
+            part.random_state = seed
+    return twin

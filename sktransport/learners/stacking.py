@@ -12,8 +12,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from sktransport._typing import Bools, Floats, Ints, Learner
 from sktransport.learners.combination import Combination, choose_weights, row_losses
 from sktransport.learners.fitting import Fits, SeparateFits, shares_work
-from sktransport.learners.routing import UnsuitableLearnerError
 from sktransport.learners.rows import Rows
+from sktransport.learners.suitability import UnsuitableLearnerError
 
 __all__ = ["LearnerFailedWarning", "Stack", "describe", "stack_members"]
 

@@ -1,17 +1,24 @@
 """A learner made ready for one nuisance: what it is given, and how it is read."""
 
+import re
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from sktransport._messages import InputError
+from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints, Learner
-from sktransport.learners.fitting import predict_probabilities
+from sktransport.learners.fitting import predict_expected
 from sktransport.learners.libraries import make_library
+from sktransport.learners.parts import parts
 from sktransport.learners.seeding import seeded_clone
+from sktransport.learners.suitability import check_nuisance_learner
 from sktransport.samples.table import Table
+
+_NOT_IN_A_NAME = re.compile(r'[][{}":,<\x00-\x1f]')
+"""The characters that LightGBM or XGBoost rejects in a column's name."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +56,13 @@ class Model:
         marks = [np.full(len(table), arm == code, float) for code in range(1, len(self.arms))]
         if self.library:
             return np.column_stack([table.matrix(), *marks]) if marks else table.matrix()
-        names = [self._feature_name(table, label) for label in self.arms[1:]]
+        names = self._arm_columns(table)
         return table.encoding.restore(table.values, dict(zip(names, marks, strict=True)))
 
     def predict(self, fitted: Learner, design: Data) -> Floats:
         """Give a regressor's prediction, or a classifier's probabilities, as columns."""
-        if self.n_classes:
-            predicted = predict_probabilities(fitted, design, np.arange(self.n_classes))
-        else:
-            predicted = np.asarray(fitted.predict(design), dtype=float).reshape(len(design), 1)
+        classes = np.arange(self.n_classes) if self.n_classes else None
+        predicted = predict_expected(fitted, design, classes).reshape(len(design), -1)
         if not np.isfinite(predicted).all():
             raise InputError(
                 f"{self.argument} ({type(self.learner).__name__}) predicted NaN or infinity. "
@@ -65,14 +70,23 @@ class Model:
             )
         return predicted
 
-    def _feature_name(self, table: Table, label: Any) -> str:
-        name = "treatment" if len(self.arms) == 2 else f"treatment={label}"
-        if name in table.encoding.names:
+    def _arm_columns(self, table: Table) -> list[Any]:
+        """Name the indicator of each arm but the control."""
+        taken, codes = table.encoding.names, range(1, len(self.arms))
+        if table.encoding.library is None or not any(isinstance(name, str) for name in taken):
+            # scikit-learn refuses a frame in which only some of the names are text.
+            last = max((float(name) for name in taken if isinstance(name, Real)), default=0)
+            return [int(last) + code for code in codes]
+        labels = [_NOT_IN_A_NAME.sub("_", str(label)) for label in self.arms[1:]]
+        if len({label.replace(" ", "_") for label in labels}) < len(labels):  # as LightGBM reads
+            labels = [f"{label}_{code}" for label, code in zip(labels, codes, strict=True)]
+        names = ["treatment"] if len(labels) == 1 else [f"treatment={label}" for label in labels]
+        if clashes := [name for name in names if name in taken]:
             raise InputError(
-                f"{self.argument} gets the arm as a column named {name!r}, but X already has one. "
-                "Rename that covariate."
+                f"{self.argument} gets the arm as a column named {clashes[0]!r}, but X already has "
+                "one. Rename that covariate."
             )
-        return name
+        return names
 
 
 def check_choice(argument: str, choice: Any) -> None:
@@ -85,8 +99,13 @@ def check_choice(argument: str, choice: Any) -> None:
             f"{argument} must be the name of a library, such as 'auto', or an instance of a "
             f"scikit-learn estimator; got {choice!r}."
         )
+    check_nuisance_learner(arg(argument), choice)
     needed = is_classifier(choice) or argument not in ("outcome_learner", "effect_learner")
-    if needed and not hasattr(choice, "predict_proba"):
+    # A stack that leaves its final classifier to the default has the method only once fitted.
+    later = is_classifier(choice) and any(
+        getattr(part, "final_estimator", "") is None for part in parts(choice)
+    )
+    if needed and not (later or hasattr(choice, "predict_proba")):
         raise InputError(
             f"{argument} ({type(choice).__name__}) has no predict_proba to give probabilities. "
             "Use a classifier that has, or wrap this one in CalibratedClassifierCV."

@@ -84,3 +84,16 @@ def test_a_grid_of_terms_works_as_text_and_is_refused_as_objects():
 def test_text_is_never_run_as_code():
     with pytest.raises(ValueError, match="not a sum of pygam's"):
         GAMRegressor("s(len('a'))").fit(X, Y)
+
+
+@pytest.mark.parametrize("terms", ["auto", "s(0) + l(1)", "s(0) + f(1)", "te(0, 1)"])
+@pytest.mark.parametrize("cls", [GAMRegressor, GAMClassifier])
+def test_a_column_that_is_constant_among_the_weighted_rows_has_no_effect(cls, terms):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=300), np.r_[9, np.full(299, 3.0)]])
+    y = X[:, 0] + rng.normal(size=300) > -1
+    model = cls(terms).fit(X, y, sample_weight=X[:, 1] == 3)
+    predict = getattr(model, "predict_proba", model.predict)
+    found = predict([[0, 3], [0, 4], [0, -50]]).reshape(3, -1)[:, -1]
+    assert found == pytest.approx(np.full(3, found[0]))
+    assert found[0] == pytest.approx(0.841, abs=0.08)  # the normal probability below one

@@ -1,15 +1,21 @@
+import pickle
+
 import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import StackingClassifier, VotingRegressor
+from sklearn.ensemble import StackingClassifier, VotingClassifier, VotingRegressor
+from sklearn.feature_selection import RFE, RFECV, SelectFromModel, SequentialFeatureSelector
 from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
@@ -106,3 +112,98 @@ def test_a_classifier_needs_probabilities_once_it_is_fitted():
         fit_learner(LinearSVC(), X, Y > 0)
     stack = fit_learner(StackingClassifier([("logit", LogisticRegression())]), X, Y > 0)
     assert stack.predict_proba(X).shape == (120, 2)
+
+
+class Shares(ClassifierMixin, BaseEstimator):
+    """Predicts the weighted class shares, and insists on weights and whole groups."""
+
+    def fit(self, X, y, sample_weight=None, groups=None):
+        assert set(np.unique(groups, return_counts=True)[1]) == {4}
+        assert set(sample_weight) <= set(WEIGHTS)
+        self.classes_ = np.unique(y)
+        self.shares_ = np.bincount(y, sample_weight) / sample_weight.sum()
+        return self
+
+    def predict_proba(self, X):
+        return np.tile(self.shares_, (len(X), 1))
+
+    def predict(self, X):
+        return self.predict_proba(X).argmax(axis=1)
+
+
+def equal_importance(model):
+    return np.ones(2)
+
+
+METAS = {
+    "calibrated": lambda learner: CalibratedClassifierCV(learner, cv=2),
+    "calibrated once": lambda learner: CalibratedClassifierCV(learner, cv=2, ensemble=False),
+    "one against the rest": OneVsRestClassifier,
+    "elimination": lambda learner: RFECV(learner, cv=2, importance_getter=equal_importance),
+    "vote": lambda learner: VotingClassifier([("a", learner), ("b", "drop")], voting="soft"),
+    "stack": lambda learner: StackingClassifier([("a", learner)], cv=2),
+    "stack's final": lambda learner: StackingClassifier([("a", Shares())], learner, cv=2),
+    "threshold": lambda learner: TunedThresholdClassifierCV(learner, cv=2),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("outer", [lambda learner: learner, WRAPPERS["search"]])
+@pytest.mark.parametrize("meta", [name for name in METAS if name != "threshold"])
+@pytest.mark.parametrize("inner", ["pipeline", "search", "vote"])
+def test_weights_and_whole_groups_pass_through_meta_estimators(outer, meta, inner):
+    learner = outer(METAS[meta]((WRAPPERS | METAS)[inner](Shares())))
+    before, y = repr(learner), (Y > 0).astype(int)
+    model = pickle.loads(pickle.dumps(fit_learner(learner, X, y, WEIGHTS, GROUPS)))
+    assert model.predict_proba(X)[0, 1] == pytest.approx(np.average(y, weights=WEIGHTS), abs=0.1)
+    assert repr(learner) == before
+
+
+@pytest.mark.parametrize("meta", ["one against the rest", "vote", "threshold", "elimination"])
+def test_a_meta_estimator_of_one_pipeline_is_the_weighted_fit(meta):
+    inner = make_pipeline(FunctionTransformer(), LogisticRegression())
+    learner = METAS[meta](inner)
+    if meta == "elimination":
+        learner.set_params(min_features_to_select=2)
+    expected = LogisticRegression().fit(X, Y > 0, WEIGHTS).predict_proba(X)
+    assert_allclose(fit_learner(learner, X, Y > 0, WEIGHTS).predict_proba(X), expected)
+
+
+@pytest.mark.parametrize("meta", METAS)
+def test_no_meta_estimator_drops_the_weights_of_a_learner_that_cannot_take_them(meta):
+    search = GridSearchCV(METAS[meta](KNeighborsClassifier()), {}, cv=2)
+    with pytest.raises(ValueError, match="KNeighborsClassifier cannot take sample_weight"):
+        fit_learner(search, X, (Y > 0).astype(int), WEIGHTS, GROUPS)
+
+
+def test_a_selector_among_the_steps_gets_folds_of_whole_groups():
+    selector = RFECV(DecisionTreeRegressor(random_state=0), cv=3)
+    noise = np.random.default_rng(1).normal(size=30)
+    fit_learner(make_pipeline(selector, DummyRegressor()), X[GROUPS], noise[GROUPS], groups=GROUPS)
+    assert selector.cv_results_["mean_test_score"].max() < 0  # memorised copies would score 1
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        *(meta(LogisticRegression()) for name, meta in METAS.items() if name != "stack's final"),
+        *(
+            make_pipeline(selector, LogisticRegression())
+            for selector in (
+                SelectFromModel(LassoCV()),
+                RFE(LogisticRegression()),
+                SequentialFeatureSelector(LogisticRegression(), cv=2),
+            )
+        ),
+    ],
+)
+def test_without_weights_a_meta_estimator_is_scikit_learns_own(learner):
+    y = (X @ [1, 0.5] + Y > 0).astype(int)
+    expected = clone(learner).fit(X, y).predict_proba(X)
+    assert_allclose(fit_learner(clone(learner), X, y).predict_proba(X), expected)
+
+
+def test_a_transformed_target_keeps_its_weights():
+    learner = TransformedTargetRegressor(make_pipeline(StandardScaler(), LinearRegression()))
+    expected = LinearRegression().fit(X, Y, WEIGHTS).predict(X)
+    assert_allclose(fit_learner(learner, X, Y, WEIGHTS, GROUPS).predict(X), expected)
