@@ -17,8 +17,8 @@ from sktransport._typing import Data
 from sktransport.estimators.scoring import NuisanceScorer
 from sktransport.estimators.settings import ROLES
 from sktransport.estimators.wrappers import Chain, select_inputs, unwrap
-from sktransport.learners.parts import is_supervised
-from sktransport.learners.seeding import seeded_clone
+from sktransport.learners._fitting.parts import is_supervised
+from sktransport.learners._fitting.seeds import seeded_clone
 
 _PROBE_ROWS = 200
 

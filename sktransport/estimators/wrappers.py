@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.base import CausalEstimator
-from sktransport.learners.parts import is_search
+from sktransport.learners._fitting.parts import is_search
 from sktransport.samples.sample import Study
 
 

@@ -1,10 +1,11 @@
 """Learners for nuisance models: the super learner, its members and the named libraries."""
 
 from sktransport.learners.auc import CrossValidatedAUC, cross_validated_auc
-from sktransport.learners.cell_means import CellMeansClassifier, CellMeansRegressor
 from sktransport.learners.encoder import ColumnEncoder
-from sktransport.learners.gam import GAMClassifier, GAMRegressor
-from sktransport.learners.glm import (
+from sktransport.learners.libraries import LIBRARIES, make_library
+from sktransport.learners.models.cell_means import CellMeansClassifier, CellMeansRegressor
+from sktransport.learners.models.gam import GAMClassifier, GAMRegressor
+from sktransport.learners.models.glm.estimators import (
     BayesianGLMClassifier,
     BayesianGLMRegressor,
     GLMClassifier,
@@ -12,16 +13,18 @@ from sktransport.learners.glm import (
     InteractionGLMClassifier,
     InteractionGLMRegressor,
 )
-from sktransport.learners.lasso import LassoClassifier, LassoRegressor
-from sktransport.learners.libraries import LIBRARIES, make_library
-from sktransport.learners.ridge import ShrunkenGLMClassifier, ShrunkenGLMRegressor
-from sktransport.learners.risks import RiskTable
-from sktransport.learners.splines import SplineClassifier, SplineRegressor
-from sktransport.learners.stacking import LearnerFailedWarning
-from sktransport.learners.stepwise import StepwiseClassifier, StepwiseRegressor
-from sktransport.learners.super_learner import SuperLearnerClassifier, SuperLearnerRegressor
-from sktransport.learners.surface import SurfaceClassifier, SurfaceRegressor
-from sktransport.learners.tree import TreeClassifier, TreeRegressor
+from sktransport.learners.models.lasso import LassoClassifier, LassoRegressor
+from sktransport.learners.models.ridge import ShrunkenGLMClassifier, ShrunkenGLMRegressor
+from sktransport.learners.models.splines.estimators import SplineClassifier, SplineRegressor
+from sktransport.learners.models.stepwise import StepwiseClassifier, StepwiseRegressor
+from sktransport.learners.models.surface.estimators import SurfaceClassifier, SurfaceRegressor
+from sktransport.learners.models.tree import TreeClassifier, TreeRegressor
+from sktransport.learners.super_learner.estimators import (
+    SuperLearnerClassifier,
+    SuperLearnerRegressor,
+)
+from sktransport.learners.super_learner.risks import RiskTable
+from sktransport.learners.super_learner.stacking import LearnerFailedWarning
 
 __all__ = [
     "LIBRARIES",

@@ -9,13 +9,11 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_array, column_or_1d
 
 from sktransport._typing import Bools, Data, Floats, Ints, Learner
-from sktransport.learners.fitting import fit_subsets
+from sktransport.learners._fitting.folds import make_splits, training_masks, unit_codes
+from sktransport.learners._fitting.rows import Rows
+from sktransport.learners._fitting.seeds import draw_seed, seeded_clone
+from sktransport.learners._fitting.subsets import fit_subsets
 from sktransport.learners.libraries import make_library
-from sktransport.learners.rows import Rows
-from sktransport.learners.seeding import draw_seed, seeded_clone
-from sktransport.learners.splitting import make_splits, training_masks, unit_codes
-
-__all__ = ["CrossValidatedAUC", "cross_validated_auc"]
 
 
 @dataclass(frozen=True)

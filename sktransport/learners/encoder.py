@@ -8,10 +8,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sktransport._typing import Data, Floats
-from sktransport.learners.fitting import as_table
+from sktransport.learners._fitting.subsets import as_table
 from sktransport.samples.encoding import ColumnEncoding
-
-__all__ = ["ColumnEncoder"]
 
 
 class ColumnEncoder(TransformerMixin, BaseEstimator):

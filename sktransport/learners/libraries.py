@@ -5,10 +5,9 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from sktransport._typing import Learner
-from sktransport.learners.auto import auto_members
-from sktransport.learners.cell_means import CellMeansClassifier, CellMeansRegressor
 from sktransport.learners.encoder import ColumnEncoder
-from sktransport.learners.glm import (
+from sktransport.learners.models.cell_means import CellMeansClassifier, CellMeansRegressor
+from sktransport.learners.models.glm.estimators import (
     BayesianGLMClassifier,
     BayesianGLMRegressor,
     GLMClassifier,
@@ -16,13 +15,15 @@ from sktransport.learners.glm import (
     InteractionGLMClassifier,
     InteractionGLMRegressor,
 )
-from sktransport.learners.lasso import LassoClassifier, LassoRegressor
-from sktransport.learners.splines import SplineClassifier, SplineRegressor
-from sktransport.learners.stepwise import StepwiseClassifier, StepwiseRegressor
-from sktransport.learners.super_learner import SuperLearnerClassifier, SuperLearnerRegressor
-from sktransport.learners.tree import TreeClassifier, TreeRegressor
-
-__all__ = ["LIBRARIES", "make_library"]
+from sktransport.learners.models.lasso import LassoClassifier, LassoRegressor
+from sktransport.learners.models.splines.estimators import SplineClassifier, SplineRegressor
+from sktransport.learners.models.stepwise import StepwiseClassifier, StepwiseRegressor
+from sktransport.learners.models.tree import TreeClassifier, TreeRegressor
+from sktransport.learners.super_learner.estimators import (
+    SuperLearnerClassifier,
+    SuperLearnerRegressor,
+)
+from sktransport.learners.super_learner.members import auto_members
 
 _PUBLISHED = {
     "glm-gam-tree": ("glm", "gam", "tree"),

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 
 from sktransport._typing import Bools, Floats, Ints, Learner
-from sktransport.learners.fitting import Fits, fit_subsets, predict_expected
+from sktransport.learners._fitting.subsets import Fits, fit_subsets, predict_expected
 
 _CLASSES = np.array([0, 1])
 

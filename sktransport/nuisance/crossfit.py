@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sktransport._parallel import Workers
 from sktransport._typing import Bools, Floats, Ints, Learner
 from sktransport.learners import GLMClassifier
-from sktransport.learners.fitting import fit_subsets, shares_work
+from sktransport.learners._fitting.subsets import fit_subsets, shares_work
 from sktransport.nuisance.density_ratio import EntropyBalancing
 from sktransport.nuisance.models import Model
 from sktransport.samples.recording import Rounding

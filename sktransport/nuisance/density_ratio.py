@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sktransport._messages import InputError
 from sktransport._tilting import standardize, tilt
 from sktransport._typing import Data, Floats
-from sktransport.learners._classifier import LikeliestClassMixin
+from sktransport.learners._fitting.predictions import LikeliestClassMixin
 from sktransport.samples.encoding import ColumnEncoding
 from sktransport.samples.vectors import read_weights
 

@@ -10,11 +10,11 @@ from sklearn.base import is_classifier
 
 from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints, Learner
-from sktransport.learners.fitting import predict_expected
+from sktransport.learners._fitting.parts import parts
+from sktransport.learners._fitting.seeds import seeded_clone
+from sktransport.learners._fitting.subsets import predict_expected
+from sktransport.learners._fitting.suitability import check_nuisance_learner
 from sktransport.learners.libraries import make_library
-from sktransport.learners.parts import parts
-from sktransport.learners.seeding import seeded_clone
-from sktransport.learners.suitability import check_nuisance_learner
 from sktransport.samples.table import Table
 
 _NOT_IN_A_NAME = re.compile(r'[][{}":,<\x00-\x1f]')

@@ -7,7 +7,7 @@ import pytest
 from sklearn.base import is_classifier
 
 from sktransport.learners import LIBRARIES, make_library
-from sktransport.learners.fitting import fit_subsets
+from sktransport.learners._fitting.subsets import fit_subsets
 
 
 @pytest.mark.filterwarnings("error")

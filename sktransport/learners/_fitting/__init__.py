@@ -1,0 +1,1 @@
+"""Fit any learner: on many subsets, with weights and groups, on folds, and seeded."""

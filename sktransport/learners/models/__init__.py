@@ -1,0 +1,1 @@
+"""The base learners, each beside the numerics that only it uses."""

@@ -1,0 +1,179 @@
+"""The penalised solver behind every linear-in-basis learner.
+
+Each fit takes its own steps and stops by its own rule, so it does not depend on the fits that
+it is solved with.
+"""
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints
+from sktransport.learners.models._numerics.likelihood import Likelihood, Normal, Quadratic
+from sktransport.learners.models._numerics.linalg import (
+    apply,
+    diagonal,
+    diagonal_matrices,
+    inner,
+    invert,
+)
+from sktransport.learners.models._numerics.shrinkage import ridge_solver
+
+EXACT = 1e-18
+"""A tolerance, on twice the log likelihood still to gain, that leaves only rounding."""
+STALLED = 1e-15
+"""Below this, a gain that has stopped falling is rounding too, as happens under separation."""
+CLOSE = 1e-2
+"""A tolerance far inside the sampling error."""
+EXCLUDED = 1e30
+"""The penalty that holds a coefficient at zero."""
+MAX_STEPS = 300
+MAX_REML_STEPS = 40
+
+
+def maximise(
+    likelihood: Likelihood,
+    penalty: Floats,
+    start: Floats,
+    information: Floats | None = None,
+    tolerance: float = EXACT,
+) -> Floats:
+    """Maximise each log likelihood less half the quadratic form `penalty` (fits, terms, terms).
+
+    The information costs far more than the gradient, so it is computed only when progress
+    slows; between times BFGS keeps it current. `information` is a first guess at it.
+    """
+    if isinstance(likelihood, Normal):
+        problem = likelihood.quadratic(start)
+        solution = np.linalg.solve(problem.gram + penalty, problem.moment[:, :, None])
+        return likelihood.restore(np.asarray(solution)[:, :, 0])
+
+    coef, result, live = start, np.empty_like(start), np.arange(len(start))
+    if information is None:
+        information = likelihood.information(coef)
+    inverse = invert(information + penalty)
+    loss, gradient = _penalised(likelihood, penalty, coef)
+    last_gain, age = np.full(len(coef), np.inf), np.zeros(len(coef))
+    patience = 1 + min(coef.shape[1] // 12, 6)
+    for _ in range(MAX_STEPS):
+        step = apply(inverse, gradient)
+        gain = inner(step, gradient)
+        slow = (gain > 0.03 * last_gain) & (gain > tolerance) & (age >= patience) | (gain < 0)
+        if slow.any():
+            fresh = likelihood.take(slow).information(coef[slow])
+            inverse[slow], age[slow] = invert(fresh + penalty[slow]), 0
+            step = apply(inverse, gradient)
+            gain = inner(step, gradient)
+        result[live] = coef + step
+        going = (gain > tolerance) & (inner(step, step) > 1e-16)
+        going &= (gain > STALLED) | (gain < last_gain)
+        if not going.any():
+            return result
+        if not going.all():
+            likelihood, live, penalty = likelihood.take(going), live[going], penalty[going]
+            coef, step, inverse, gain, age = (a[going] for a in (coef, step, inverse, gain, age))
+            loss, gradient = loss[going], gradient[going]
+        step, loss, new_gradient = _descend(likelihood, penalty, coef, step, loss)
+        _update_inverse(inverse, step, gradient - new_gradient)
+        coef, gradient, last_gain, age = coef + step, new_gradient, gain, age + 1
+    result[live] = coef
+    return result
+
+
+def _penalised(likelihood: Likelihood, penalty: Floats, coef: Floats) -> tuple[Floats, Floats]:
+    loss, gradient = likelihood.objective(coef)
+    pull = apply(penalty, coef)
+    return loss + inner(pull, coef) / 2, gradient - pull
+
+
+def _descend(
+    likelihood: Likelihood, penalty: Floats, coef: Floats, step: Floats, before: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Shorten each step until it does not raise the loss; give it with the loss and gradient."""
+    loss, gradient = _penalised(likelihood, penalty, coef + step)
+    for _ in range(30):
+        worse = loss > before * (1 + 1e-10) + 1e-11
+        if not worse.any():
+            break
+        step[worse] /= 3
+        loss[worse], gradient[worse] = _penalised(
+            likelihood.take(worse), penalty[worse], (coef + step)[worse]
+        )
+    return step, loss, gradient
+
+
+def _update_inverse(inverse: Floats, step: Floats, change: Floats) -> None:
+    """Apply the BFGS update in place."""
+    curvature = inner(step, change)[:, None]
+    scaled = step / np.where(curvature > 0, curvature, np.inf)
+    image = apply(inverse, change)
+    half = scaled * (curvature + inner(change, image)[:, None]) / 2 - image
+    inverse += np.stack([scaled, half], axis=2) @ np.stack([half, scaled], axis=1)
+
+
+def choose_penalties(
+    problem: Quadratic, groups: Ints, start: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Choose one ridge penalty for each group of terms by restricted maximum likelihood.
+
+    `groups` labels the terms, for all fits or for each. Label 0 is the intercept's, which is
+    left free. This is the Fellner-Schall iteration, with longer steps while a penalty keeps
+    moving one way. Returns each term's penalty and the coefficients under them.
+    """
+    n_fits, n_terms = problem.moment.shape
+    n_groups = int(groups.max()) + 1
+    groups = np.broadcast_to(groups, (n_fits, n_terms))
+    slots = groups + n_groups * np.arange(n_fits)[:, None]
+    scale = np.full(n_fits * n_groups, 1e-6)
+    np.maximum.at(scale, slots.ravel(), diagonal(problem.gram).ravel())
+    # Log odds stay finite under separation, and no matrix becomes singular.
+    lowest = np.maximum(1e-6 * scale, 1e-3 if problem.total is None else 0)
+    highest = np.maximum(1e5 * scale, lowest)
+    level = 0.02 * scale
+    if start is not None:
+        level[slots] = start
+    level = np.clip(level, lowest, highest)
+    highest[::n_groups] = lowest[::n_groups] = level[::n_groups] = 1e-10
+
+    penalties, coef, used = np.zeros((3, n_fits, n_terms))
+    last_freedom, last_move = np.full(len(level), np.inf), np.zeros(len(level))
+    stride, live = np.ones(len(level)), np.arange(n_fits)
+    solve = ridge_solver(problem, groups)
+    for _ in range(MAX_REML_STEPS):
+        penalties[live] = current = level[slots[live]]
+        coef[live], variances = solve(live, current)
+        used[live] = 1 - current * variances
+        freedom = np.bincount(slots.ravel(), used.ravel(), len(level))
+        moving = np.abs(freedom - last_freedom) > 0.03 + 0.005 * freedom
+        live = np.flatnonzero(moving.reshape(n_fits, -1).any(axis=1))
+        if not len(live):
+            break
+        squares = coef**2 / problem.variance(coef, 1)[:, None]
+        spread = np.bincount(slots.ravel(), squares.ravel(), len(level))
+        move = np.log(np.maximum(freedom, 1e-12) / np.maximum(spread * level, 1e-30))
+        stride = np.where(move * last_move > 0.5 * last_move**2, np.minimum(2 * stride, 8), 1)
+        level = np.clip(level * np.exp(np.clip(stride * move, -4, 4)), lowest, highest)
+        last_freedom, last_move = freedom, move
+    return penalties, coef
+
+
+def fit_by_reml(likelihood: Likelihood, groups: Ints, start: Floats) -> Floats:
+    """Fit with the penalties that REML chooses for `groups`.
+
+    A logistic model alternates between choosing penalties for its working model and fitting
+    under them, until the working model is one that the fit has hardly moved from.
+    """
+    if isinstance(likelihood, Normal):
+        return likelihood.restore(choose_penalties(likelihood.quadratic(start), groups)[1])
+    coef, live, penalties = start.copy(), np.arange(len(start)), None
+    groups = np.broadcast_to(groups, coef.shape)
+    for _ in range(6):
+        before = coef[live]
+        problem = likelihood.quadratic(before, rough=True)
+        penalties, _ = choose_penalties(problem, groups[live], penalties)
+        coef[live] = maximise(likelihood, diagonal_matrices(penalties), before, problem.gram, CLOSE)
+        change = coef[live] - before
+        # The mean square change in the log odds, where the data are informative.
+        moved = inner(change, apply(problem.gram, change)) > 0.2 * problem.gram[:, 0, 0]
+        if not moved.any():
+            break
+        likelihood, live, penalties = likelihood.take(moved), live[moved], penalties[moved]
+    return coef

@@ -1,0 +1,78 @@
+"""The approximate EM algorithm of Gelman, Jakulin, Pittau and Su (2008) for Cauchy priors."""
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.learners.models._numerics.likelihood import Likelihood, Normal
+from sktransport.learners.models._numerics.linalg import (
+    apply,
+    diagonal,
+    diagonal_matrices,
+    inner,
+    invert,
+)
+from sktransport.learners.models._numerics.scaling import Scaling
+from sktransport.learners.models._numerics.solver import CLOSE, maximise
+
+SLOPE_SCALE = 2.5
+INTERCEPT_SCALE = 10.0
+MAX_STEPS = 200
+
+
+def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
+    """Alternate a step under normal priors with an update of those priors' variances."""
+    means, spreads = _describe_terms(likelihood)
+    coef = np.zeros_like(means)
+    problem = likelihood.quadratic(coef)
+    scales = np.column_stack([np.full(len(coef), INTERCEPT_SCALE), SLOPE_SCALE / spreads[:, 1:]])
+    dispersion = np.ones(len(coef))
+    if problem.total is not None:
+        dispersion = problem.total / np.maximum(likelihood.size - 1, likelihood.size / 2) + 1e-300
+        scales *= 2 * np.sqrt(dispersion)[:, None]
+    # As in arm, the intercept's prior is on the prediction at the means, but its variance is
+    # updated from the intercept at the columns' own zeros.
+    at_zero = np.concatenate([[1], -scaling.centre * scaling.multiplier])
+    at_means = means[:, :, None] * means[:, None] * (not isinstance(likelihood, Normal))
+    variances, moving = scales**2, np.ones(len(coef), dtype=bool)
+    for _ in range(MAX_STEPS):
+        precisions = dispersion[:, None] / variances
+        prior = diagonal_matrices(precisions)
+        prior[:, 0, 0] = 0
+        prior += at_means * precisions[:, :1, None]
+        inverse = invert(problem.gram + prior)
+        change = apply(inverse, problem.moment) - coef
+        far = inner(change, apply(problem.gram, change)) > 1
+        if problem.total is None and far.any():  # a whole Newton step can overshoot
+            mode = maximise(likelihood.take(far), prior[far], coef[far], problem.gram[far], CLOSE)
+            change[far] = mode - coef[far]
+        coef[moving] += change[moving]
+        moving &= inner(change, apply(problem.gram + prior, change)) > 1e-15 * dispersion
+        if not moving.any():
+            break
+        squares = coef**2 + diagonal(inverse) * dispersion[:, None]
+        squares[:, 0] = (coef @ at_zero) ** 2 + inverse @ at_zero @ at_zero * dispersion
+        variances = (squares + scales**2) / 2
+        if problem.total is None:
+            problem = likelihood.quadratic(coef)
+        else:
+            unexplained = problem.total - inner(
+                coef, 2 * problem.moment - apply(problem.gram, coef)
+            )
+            uncertainty = (inverse * problem.gram).sum(axis=(1, 2)) * dispersion
+            dispersion = np.maximum(unexplained + uncertainty, 1e-3 * problem.total + 1e-300)
+            dispersion /= np.maximum(likelihood.size, uncertainty / dispersion)
+    return likelihood.restore(coef)
+
+
+def _describe_terms(likelihood: Likelihood) -> tuple[Floats, Floats]:
+    """Give each term's mean in each subset, and its range if two-valued or else twice its SD."""
+    means, spreads = np.empty((2, len(likelihood.weights), len(likelihood.design)))
+    for fit, (weight, size) in enumerate(zip(likelihood.weights, likelihood.size, strict=True)):
+        terms, weight = likelihood.design[:, weight > 0], weight[weight > 0]
+        low, high = terms.min(axis=1), terms.max(axis=1)
+        two_valued = ((terms == low[:, None]) | (terms == high[:, None])).all(axis=1)
+        means[fit] = terms @ weight / size
+        variance = (terms - means[fit, :, None]) ** 2 @ weight / max(size - 1, size / 2)
+        spread = np.where(two_valued, high - low, 2 * np.sqrt(variance))
+        spreads[fit] = np.where(high > low, np.maximum(spread, 1e-5), 1)
+    return means, spreads

@@ -1,0 +1,167 @@
+"""Additive penalised splines, with each term's smoothness chosen by REML."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sktransport._typing import Bools, Floats, Ints
+from sktransport.learners.models._base import (
+    BaseClassifier,
+    BaseLearner,
+    BaseRegressor,
+    Batch,
+    Function,
+)
+from sktransport.learners.models._numerics.likelihood import Likelihood, Normal, likelihood_of
+from sktransport.learners.models._numerics.linalg import (
+    check_design_size,
+    combine,
+    row_chunks,
+    working_entries,
+)
+from sktransport.learners.models._numerics.scaling import Scaling
+from sktransport.learners.models._numerics.solver import fit_by_reml
+from sktransport.learners.models.ridge import RidgeTerms
+from sktransport.learners.models.splines.curves import Curves, learn_curves
+
+CURVE_ENTRIES = 100_000_000
+"""Very long data get fewer curves a column, to keep the design near this size."""
+
+
+@dataclass(frozen=True)
+class _Additive:
+    line: Function
+    scaling: Scaling
+    curves: list[Curves]
+
+    def __call__(self, X: Floats) -> Floats:
+        scores = self.line(X)
+        for curve, values in zip(self.curves, self.scaling(X), strict=True):
+            scores += curve(values)
+        return scores
+
+
+@dataclass(frozen=True)
+class _Basis:
+    lines: RidgeTerms
+    scaling: Scaling
+    """Of the columns that have curves."""
+    curves: list[Curves]
+    design: Floats
+    """The linear terms, then each column's curves."""
+    groups: Ints
+    """0 for the intercept, 1 for the linear terms, then one label for each column's curves."""
+    n_curved: int
+    """How many columns one fit may bend."""
+
+    @property
+    def entries_per_fit(self) -> int:
+        if not self.screened:
+            return working_entries(self.design)
+        n_terms = len(self.lines.design) + self.n_curved * int(np.bincount(self.groups)[2:].max())
+        return n_terms * (len(self.design.T) + 2 * n_terms)
+
+    @property
+    def screened(self) -> bool:
+        return len(self.curves) > self.n_curved
+
+
+class _Splines(BaseLearner):
+    def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
+        lines = RidgeTerms.learn(X, weight)
+        size = weight.sum()
+        n_curves = int(np.clip(min(1.5 * size**0.22 + 0.5, CURVE_ENTRIES / X.size), 3, 16))
+        learnt = [learn_curves(values, weight, n_curves) for values in lines.columns]
+        curved = np.flatnonzero([curves is not None for curves in learnt])
+        curves = [curves for curves in learnt if curves is not None]
+        widths = [1, len(lines.design) - 1, *(c.pieces.shape[1] for c in curves)]
+        groups = np.repeat(np.arange(len(widths)), widths)
+        check_design_size(len(groups), len(X))
+        design = np.empty((len(groups), len(X)))
+        design[groups < 2] = lines.design
+        for group, (column, curve) in enumerate(zip(curved, curves, strict=True), start=2):
+            design[groups == group] = curve(lines.columns[column])
+        n_curved = int(np.clip(4 * np.sqrt(size), 50, 800)) // n_curves
+        return _Basis(lines, lines.scaling.take(curved), curves, design, groups, n_curved)
+
+    def _fit_batch(self, basis: _Basis, targets: Floats, weights: Floats) -> Batch:
+        likelihood = likelihood_of(basis.design, targets, weights, self._binary)
+        coef = np.zeros((len(weights), len(basis.design)))
+        if basis.screened or not isinstance(likelihood, Normal):
+            coef[:, : len(basis.lines.design)] = basis.lines.fit(targets, weights, self._binary)
+        if basis.screened:
+            coef = _fit_kept(likelihood, basis, _screen(likelihood, basis, coef), coef)
+        else:
+            coef = fit_by_reml(likelihood, basis.groups, coef)
+        return Batch(_functions(basis, coef), combine(coef, basis.design)[:, None])
+
+
+def _screen(likelihood: Likelihood, basis: _Basis, coef: Floats) -> Bools:
+    """Mark each fit's terms: the lines, and the curves that best match the lines' residuals."""
+    residuals, weights = likelihood.residuals(combine(coef, basis.design))
+    rank = np.arange(len(basis.groups)) - np.searchsorted(basis.groups, basis.groups)
+    tried = (basis.groups >= 2) & (rank < 3)
+    sums, variances = np.zeros((2, len(coef), np.count_nonzero(tried)))
+    for rows in row_chunks(*basis.design.T.shape):
+        smoothest = basis.design[tried, rows].T
+        sums += residuals[:, rows] @ smoothest
+        variances += weights[:, rows] @ smoothest**2
+    scores = sums**2 / (variances + 1e-300) * np.array([1, 0.6, 0.4])[rank[tried]]
+    evidence = np.add.reduceat(scores, np.flatnonzero(rank[tried] == 0), axis=1)
+    best = np.argsort(-evidence, axis=1, kind="stable")[:, : basis.n_curved]
+    return np.array([np.isin(basis.groups, [0, 1, *(2 + own)]) for own in best])
+
+
+def _fit_kept(likelihood: Likelihood, basis: _Basis, kept: Bools, start: Floats) -> Floats:
+    """Fit each model on its own terms, padded with zeros to one length."""
+    terms = np.argsort(~kept, axis=1, kind="stable")[:, : kept.sum(axis=1).max()]
+    places = np.arange(len(kept))[:, None], terms
+    design, real = basis.design[terms], kept[places]
+    design[~real] = 0
+    groups, coef = np.where(real, basis.groups[terms], 1), np.zeros_like(start)
+    coef[places] = fit_by_reml(replace(likelihood, design=design), groups, start[places]) * real
+    return coef
+
+
+def _functions(basis: _Basis, coef: Floats) -> list[Function]:
+    lines = basis.lines.functions(coef[:, basis.groups < 2])
+    blocks = [coef[:, basis.groups == 2 + column] for column in range(len(basis.curves))]
+    fitted = [curves.combine(block) for curves, block in zip(basis.curves, blocks, strict=True)]
+    bent = np.array([block.any(axis=1) for block in blocks]).reshape(-1, len(coef)).T
+    functions: list[Function] = []
+    for fit, line in enumerate(lines):
+        columns = np.flatnonzero(bent[fit])
+        curves = [Curves(fitted[j].knots, fitted[j].pieces[:, fit : fit + 1]) for j in columns]
+        functions.append(_Additive(line, basis.scaling.take(columns), curves))
+    return functions
+
+
+class SplineRegressor(_Splines, BaseRegressor):
+    """An additive model of penalised cubic splines, smoothed automatically.
+
+    Each column has a slope and, unless it has just two values, a curve that continues in a
+    straight line beyond the data. Restricted maximum likelihood (REML) chooses each curve's
+    smoothness, and one ridge penalty for the standardised slopes, which matters only where rows
+    are few. Where the columns are many for the rows (over 18 at 1,000 rows, 28 at 5,000), only
+    those with the most evidence of curvature get a curve.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.linspace(-2, 2, 200)
+    >>> SplineRegressor().fit(x[:, None], x**2).predict([[1.0]]).round(1)
+    array([1.])
+    """
+
+
+class SplineClassifier(_Splines, BaseClassifier):
+    """An additive logistic model of penalised cubic splines, smoothed automatically.
+
+    The terms and their smoothing are those of `SplineRegressor`, on the log odds. With more than
+    two classes, each is fitted against the rest.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    """

@@ -1,0 +1,1 @@
+"""A sparse surface of curves, steps and products."""

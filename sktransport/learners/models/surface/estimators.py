@@ -1,0 +1,260 @@
+"""A sparse surface of lines, curves, steps and their products, chosen from the data."""
+
+from dataclasses import dataclass
+from itertools import chain, combinations
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.learners.models._base import (
+    BaseClassifier,
+    BaseLearner,
+    BaseRegressor,
+    Batch,
+    Function,
+)
+from sktransport.learners.models._linear import Linear
+from sktransport.learners.models._numerics.likelihood import Likelihood, Quadratic, likelihood_of
+from sktransport.learners.models._numerics.linalg import (
+    combine,
+    diagonal,
+    diagonal_matrices,
+    row_chunks,
+)
+from sktransport.learners.models._numerics.scaling import Scaling, standardise_in_order
+from sktransport.learners.models._numerics.selection import Selection
+from sktransport.learners.models._numerics.solver import EXCLUDED, fit_by_reml, maximise
+from sktransport.learners.models.surface.factors import Factors, Term, multiply
+from sktransport.learners.models.surface.search import Dictionary
+
+MAX_LINES = 200
+MAX_TERMS = 80
+MAX_ROUNDS = 8
+SEARCH_RIDGE = 0.3
+"""Keeps the log odds finite while terms are being chosen."""
+
+
+@dataclass(frozen=True)
+class _Surface:
+    line: Function
+    scaling: Scaling
+    factors: Factors
+    terms: list[Term]
+    coef: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        scores, values = self.line(X), self.factors(self.scaling(X))
+        for term, coef in zip(self.terms, self.coef, strict=True):
+            scores += coef * multiply(values, term)
+        return scores
+
+
+@dataclass(frozen=True)
+class _Basis:
+    scaling: Scaling
+    columns: Floats
+    dictionary: Dictionary
+    n_columns: int
+    n_proposed: int
+    n_parents: int
+
+    @property
+    def entries_per_fit(self) -> int:
+        n_terms = min(len(self.columns), MAX_LINES) + 2 * self.n_proposed
+        return n_terms * (len(self.columns.T) + 4 * n_terms)
+
+    def design(self, terms: list[list[Term]]) -> Floats:
+        """Evaluate each fit's terms, padded with zeros to one length."""
+        factors, n_lines = self.dictionary.factors, len(self.columns)
+        values = dict(enumerate(self.columns))
+        bent = sorted(f for f in set().union(*chain(*terms)) if f >= n_lines)
+        for part in row_chunks(len(bent), self.columns.shape[1], least=1):
+            positions = np.array(bent[part], dtype=np.intp)
+            values.update(zip(bent[part], factors.take(positions)(self.columns), strict=True))
+        design = np.empty((len(terms), max(map(len, terms)), self.columns.shape[1]))
+        for rows, own in zip(design, terms, strict=True):
+            rows[len(own) :] = 0
+            for row, term in zip(rows, own, strict=False):
+                row[:] = multiply(values, term) if term else 1
+        return design
+
+
+@dataclass
+class _Model:
+    """One fit's progress."""
+
+    lines: list[Term]
+    """The main terms, which stay candidates throughout."""
+    cost: dict[Term, float]
+    coef: dict[Term, float]
+    """Of the chosen terms; after the intercept, the strongest come first."""
+    finished: bool = False
+
+    def candidates(self, proposed: list[Term]) -> list[Term]:
+        return list(dict.fromkeys([(), *self.lines, *sorted(self.coef), *proposed]))
+
+    def parents(self, count: int) -> list[Term]:
+        """List the strongest terms and their parts, for new factors to multiply."""
+        parts = (p for term in self.coef for size in (1, 2) for p in combinations(term, size))
+        return list(dict.fromkeys(parts))[:count]
+
+
+class _SurfaceLearner(BaseLearner):
+    def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
+        scaling, design = standardise_in_order(X, weight)
+        root = np.sqrt(weight.sum())
+        n_proposed, n_parents = int(np.clip(root / 4, 8, 30)), int(np.clip(root / 8, 4, 12))
+        dictionary = Dictionary.learn(design[1:], weight)
+        return _Basis(scaling, design[1:], dictionary, X.shape[1], n_proposed, n_parents)
+
+    def _fit_batch(self, basis: _Basis, targets: Floats, weights: Floats) -> Batch:
+        flat = likelihood_of(np.ones((1, weights.shape[1])), targets, weights, self._binary)
+        models = _start(basis, flat)
+        live, proposed = np.arange(len(models)), [list[Term]() for _ in models]
+        for round_ in range(MAX_ROUNDS + 1):
+            current = [models[fit] for fit in live]
+            terms = [model.candidates(new) for model, new in zip(current, proposed, strict=True)]
+            likelihood = type(flat)(basis.design(terms), targets, weights[live])
+            residuals, working = _select(likelihood, current, terms)
+            going = np.array([round_ == 0 or not model.finished for model in current])
+            if round_ == MAX_ROUNDS or not going.any() or not len(basis.columns):
+                break
+            live = live[going]
+            proposed = _propose(basis, [models[f] for f in live], residuals[going], working[going])
+
+        # Each chosen term is shrunk on its own; the lines left out share one ridge penalty.
+        terms = [model.candidates([]) for model in models]
+        likelihood = type(flat)(basis.design(terms), targets, weights)
+        coef = _table([model.coef for model in models], terms, 0.0)
+        chosen = _table([dict.fromkeys(model.coef, 1.0) for model in models], terms, 0.0) > 0
+        groups = np.where(chosen, np.cumsum(chosen, axis=1), 1)
+        groups[:, 0] = 0
+        coef = fit_by_reml(likelihood, groups, coef)
+        functions = [_function(basis, own, row) for own, row in zip(terms, coef, strict=True)]
+        return Batch(functions, combine(coef, likelihood.design)[:, None])
+
+
+def _table(values: list[dict[Term, float]], terms: list[list[Term]], missing: float) -> Floats:
+    """Look up each fit's terms (fits, terms)."""
+    table = np.full((len(terms), max(map(len, terms))), missing)
+    for row, known, own in zip(table, values, terms, strict=True):
+        row[: len(own)] = [known.get(term, missing) for term in own]
+    return table
+
+
+def _start(basis: _Basis, flat: Likelihood) -> list[_Model]:
+    """Begin with the intercept, and as main terms the columns most related to the outcome."""
+    intercepts, models = flat.null(), []
+    related = np.abs(flat.residuals(combine(intercepts, flat.design))[0] @ basis.columns.T)
+    for intercept, order in zip(intercepts[:, 0], np.argsort(-related), strict=True):
+        lines: list[Term] = [(j,) for j in sorted(order[:MAX_LINES].tolist())]
+        models.append(
+            _Model(lines, dict.fromkeys(lines, basis.dictionary.line_cost), {(): intercept})
+        )
+    return models
+
+
+def _propose(
+    basis: _Basis, models: list[_Model], residuals: Floats, weights: Floats
+) -> list[list[Term]]:
+    parents = [model.parents(basis.n_parents) for model in models]
+    found, proposed = basis.dictionary.propose(parents, residuals, weights, basis.n_proposed), []
+    for model, costs in zip(models, found, strict=True):
+        known = {*model.coef, *model.lines}
+        new = [term for term in costs if term not in known][: basis.n_proposed]
+        model.cost |= {term: costs[term] for term in new}
+        proposed.append(new)
+    return proposed
+
+
+def _select(
+    likelihood: Likelihood, models: list[_Model], terms: list[list[Term]]
+) -> tuple[Floats, Floats]:
+    """Choose among each model's candidates; give the standardised residuals and their weights."""
+    coef = _table([model.coef for model in models], terms, np.nan)
+    before, coef = ~np.isnan(coef), np.nan_to_num(coef)
+    problem = working = likelihood.quadratic(coef)
+    ridge = np.where(np.arange(coef.shape[1]) > 0, SEARCH_RIDGE, 0.01)
+    if problem.total is None:
+        problem = Quadratic(working.gram + np.diag(ridge), working.moment)
+    selection = Selection(problem, before)
+    costs = _table([model.cost for model in models], terms, 1e30)
+    # A true term's own signal inflates its ratio, so the ratio is not charged in full.
+    costs *= np.where(before, 1, _noise_ratios(likelihood, coef, working)) ** 0.75
+    selection.search(costs, np.minimum(1 + likelihood.size / 4, MAX_TERMS))
+    active = selection.active
+    if problem.total is None:
+        penalty = diagonal_matrices(np.where(active, ridge, EXCLUDED))
+        coef = maximise(likelihood, penalty, coef * active, working.gram, tolerance=1.0) * active
+    else:
+        coef = likelihood.restore(selection.coef)
+
+    strength = np.where(active, selection.evidence(), -1).round(6)
+    order = np.argsort(-strength, axis=1, kind="stable").tolist()
+    for fit, (model, own) in enumerate(zip(models, terms, strict=True)):
+        model.coef = {own[j]: coef[fit, j] for j in order[fit][: active[fit].sum()]}
+        model.finished = not (active[fit] & ~before[fit]).any()
+    residuals, weights = likelihood.residuals(combine(coef, likelihood.design))
+    variance = problem.variance(selection.coef, active.sum(axis=1).astype(float))
+    return residuals / np.sqrt(variance)[:, None], weights
+
+
+def _noise_ratios(likelihood: Likelihood, coef: Floats, working: Quadratic) -> Floats:
+    """Say how much noisier than average the rows are on which each term rests; at least one.
+
+    This is the sandwich variance of the term's score over the model's. Without it, heavy tails
+    and uneven variances pass for evidence, and terms are chosen to fit single rows.
+    """
+    residuals = likelihood.residuals(combine(coef, likelihood.design))[0]
+    squares = residuals**2 / (likelihood.weights + 1e-300)
+    sandwich = np.einsum("fn,fqn,fqn->fq", squares, likelihood.design, likelihood.design)
+    ratios: Floats = sandwich / (diagonal(working.gram) + 1e-300)
+    return np.maximum(ratios / (ratios[:, :1] + 1e-300), 1)
+
+
+def _function(basis: _Basis, terms: list[Term], coef: Floats) -> Function:
+    """Keep only what prediction needs."""
+    n_lines, main, others, weights = len(basis.columns), np.zeros(1 + len(basis.columns)), [], []
+    for term, value in zip(terms, coef.tolist(), strict=False):
+        if len(term) > 1 or (term and term[0] >= n_lines):
+            others.append(term)
+            weights.append(value)
+        else:
+            main[term[0] + 1 if term else 0] = value
+    line = Linear(*basis.scaling.in_original_units(main[None], basis.n_columns))
+    if not others:
+        return line
+    used, others = basis.dictionary.factors.used_by(others)
+    factors = Factors(np.arange(len(used.column)), used.kind, used.shape)
+    return _Surface(line, basis.scaling.take(used.column), factors, others, np.array(weights))
+
+
+class SurfaceRegressor(_SurfaceLearner, BaseRegressor):
+    """A sparse model of main terms, curves, thresholds and interactions, chosen from the data.
+
+    In the manner of Friedman's adaptive regression splines, it searches lines, squares, steps,
+    hinges and products of up to three of these, and keeps a term only if it explains more than
+    the best of so many would by chance. Restricted maximum likelihood (REML) then shrinks each
+    term that was kept, and shrinks together the main terms that were not. It suits many columns
+    of which few matter, and has nothing to tune.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(500, 4))
+    >>> SurfaceRegressor().fit(X, X[:, 0] * X[:, 1]).predict([[2, 3, 0, 0]]).round(2)
+    array([6.])
+    """
+
+
+class SurfaceClassifier(_SurfaceLearner, BaseClassifier):
+    """A sparse logistic model of main terms, curves, thresholds and interactions.
+
+    The terms and their selection are those of `SurfaceRegressor`, on the log odds. With more
+    than two classes, each is fitted against the rest.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    """

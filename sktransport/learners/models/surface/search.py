@@ -1,0 +1,148 @@
+"""Propose terms for a surface: those that best match what the current fits leave unexplained."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import Self
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints
+from sktransport.learners.models._numerics.linalg import row_chunks
+from sktransport.learners.models.surface.factors import Factors, Term, learn_factors, multiply
+
+SEARCH_ENTRIES = 20_000_000
+"""Factors times rows; longer data are searched on a fixed sample of the rows, and fitted on all."""
+MAX_PAIRED_COLUMNS = 300
+KIND_COST = np.array([0.0, 2.5, 6.0, 5.0, 5.0, 5.0])
+"""What each kind of factor pays, on the scale of a chi-square, for its freedom of shape."""
+MARGIN = 2.0
+"""What every term pays beyond chance, as under AIC."""
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """The factors, evaluated on the rows that are searched.
+
+    A term's cost is about twice the logarithm of the number of terms that it was picked from:
+    what the best of so many would reach by chance.
+    """
+
+    factors: Factors
+    rows: Ints | slice
+    columns: Floats
+    bends: Floats
+
+    @classmethod
+    def learn(cls, columns: Floats, weight: Floats) -> Self:
+        """Build the factors of standardised columns."""
+        n_columns, n_rows = max(len(columns), 1), len(weight)
+        n_steps = int(np.clip(min(np.sqrt(weight.sum()), 3_000 / n_columns), 3, 127)) | 1
+        most = max(500, SEARCH_ENTRIES // (n_columns * (n_steps + 20)))
+        rows: Ints | slice = slice(None)
+        if n_rows > most:
+            rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weight))[:most])
+        factors, bends = learn_factors(columns[:, rows], weight[rows], n_steps)
+        return cls(factors, rows, columns[:, rows], bends)
+
+    @cached_property
+    def line_cost(self) -> float:
+        """The cost of choosing a column."""
+        return float(2 * np.log(max(len(self.columns), 1))) + MARGIN
+
+    @cached_property
+    def _families(self) -> tuple[Ints, Ints]:
+        """Where each run of factors of one column and kind starts, and each factor's run."""
+        new = np.diff(self.factors.column * len(KIND_COST) + self.factors.kind, prepend=-1) != 0
+        return np.flatnonzero(new), np.cumsum(new) - 1
+
+    def propose(
+        self, parents: list[list[Term]], residuals: Floats, weights: Floats, n_terms: int
+    ) -> list[dict[Term, float]]:
+        """Give each fit's most promising terms with their costs, the best first.
+
+        The terms tried are every factor, alone and times each of the fit's `parents`, and every
+        product of two columns. `residuals` are in units of their standard deviation.
+        """
+        residuals, weights = residuals[:, self.rows], weights[:, self.rows]
+        proposals = self._extensions(parents, residuals, weights, n_terms)
+        if 1 < len(self.columns) <= MAX_PAIRED_COLUMNS:
+            for found, pairs in zip(
+                proposals, self._pairs(residuals, weights, n_terms), strict=True
+            ):
+                found += pairs
+        ranked = [sorted(found, key=itemgetter(0), reverse=True) for found in proposals]
+        return [{term: cost for _, term, cost in found} for found in ranked]
+
+    def _extensions(
+        self, parents: list[list[Term]], residuals: Floats, weights: Floats, n_terms: int
+    ) -> list[list[tuple[float, Term, float]]]:
+        owners = [fit for fit, terms in enumerate(parents) for _ in range(1 + len(terms))]
+        flat = [term for terms in parents for term in ((), *terms)]
+        used, renumbered = self.factors.used_by(flat)
+        values = used(self.columns)
+        scaled, spread = residuals[owners], np.ones(len(flat))
+        choice, taken = np.zeros(len(flat)), np.zeros((len(flat), len(self.columns)), dtype=bool)
+        totals = weights.sum(axis=1) + 1e-300
+        for i, (term, fit) in enumerate(zip(renumbered, owners, strict=True)):
+            if term:
+                parent = multiply(values, term)
+                scaled[i] *= parent
+                spread[i] = parent**2 @ weights[fit] / totals[fit]
+                choice[i] = 2 * math.log(len(parents[fit]))
+                for factor in term:
+                    taken[i, used.column[factor]] = True
+        # A product's variance is taken as if its parts were independent: this is only a shortlist.
+        scores = np.empty((len(flat), len(self.bends)))
+        for part in row_chunks(len(self.bends), self.bends.shape[1], least=16):
+            variances = (weights @ self.bends[part].T ** 2)[owners] * spread[:, None]
+            scores[:, part] = _chi_square(scaled @ self.bends[part].T, variances)
+        costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
+        starts, family = self._families
+        scores *= 1 - 1e-9 * (np.arange(len(family)) - starts[family])  # ties go to the first
+        runner_up = scores < np.maximum.reduceat(scores, starts, axis=1)[:, family]
+        merit = np.where(runner_up | taken[:, self.factors.column], 0, scores / costs).round(7)
+
+        proposals, start = [], 0
+        for terms in parents:
+            block = merit[start : start + 1 + len(terms)]
+            rows, factors = np.divmod(_largest(block.ravel(), 2 * n_terms), block.shape[1])
+            found = zip(
+                block[rows, factors].tolist(),
+                (start + rows).tolist(),
+                factors.tolist(),
+                costs[start + rows, factors].tolist(),
+                strict=True,
+            )
+            proposals.append([(m, tuple(sorted((*flat[i], f))), cost) for m, i, f, cost in found])
+            start += len(block)
+        return proposals
+
+    def _pairs(
+        self, residuals: Floats, weights: Floats, n_terms: int
+    ) -> list[list[tuple[float, Term, float]]]:
+        first, second = np.triu_indices(len(self.columns), 1)
+        cost = float(2 * np.log(len(first))) + MARGIN + 1
+        lines, squares = self.columns, self.columns**2
+        proposals: list[list[tuple[float, Term, float]]] = []
+        for residual, weight in zip(residuals, weights, strict=True):
+            score, variance = (lines * residual) @ lines.T, (squares * weight) @ squares.T
+            merit = _chi_square(score[first, second], variance[first, second]) / cost
+            merit = merit.round(7)
+            best = _largest(merit, n_terms)
+            pairs = zip(first[best].tolist(), second[best].tolist(), strict=True)
+            proposals.append(
+                [(m, p, cost) for m, p in zip(merit[best].tolist(), pairs, strict=True)]
+            )
+        return proposals
+
+
+def _chi_square(score: Floats, variance: Floats) -> Floats:
+    return score**2 / (variance + 1e-6)
+
+
+def _largest(merit: Floats, count: int) -> Ints:
+    """Give the positions, in order, of the largest positive values."""
+    least = np.partition(merit, -count)[-count] if len(merit) > count else 0
+    return np.flatnonzero(merit >= max(least, 1e-4))

@@ -1,0 +1,118 @@
+"""The named members of a super learner, as parameters and as a diagram."""
+
+from types import SimpleNamespace
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.utils import get_tags
+
+from sktransport._typing import Learner
+from sktransport.learners._fitting.suitability import check_not_pygam
+from sktransport.learners.models.ridge import ShrunkenGLMClassifier, ShrunkenGLMRegressor
+from sktransport.learners.models.splines.estimators import SplineClassifier, SplineRegressor
+from sktransport.learners.models.surface.estimators import SurfaceClassifier, SurfaceRegressor
+
+
+def auto_members(classifier: bool) -> list[tuple[str, Learner]]:
+    """Give the named, unfitted members of the library ``"auto"``.
+
+    The linear model wins on small or simple data, the splines on smooth additive effects, and
+    the surface on interactions, thresholds and many columns of which few matter.
+    """
+    return [
+        ("linear", ShrunkenGLMClassifier() if classifier else ShrunkenGLMRegressor()),
+        ("splines", SplineClassifier() if classifier else SplineRegressor()),
+        ("surface", SurfaceClassifier() if classifier else SurfaceRegressor()),
+    ]
+
+
+class NamedMembers(BaseEstimator):
+    """Give ``estimators``, a list of (name, learner), the conventions of a scikit-learn stack."""
+
+    estimators: list[tuple[str, Learner]] | None
+    _classifier: bool
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters; with ``deep``, each member and its own as ``name__parameter``."""
+        params: dict[str, Any] = super().get_params(deep=deep)
+        for name, member in self._named() if deep else ():
+            params[name] = member
+            if hasattr(member, "get_params"):
+                params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, the members' too.
+
+        Parameters
+        ----------
+        **params
+            ``name=learner`` replaces a member and ``name="drop"`` leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        self.estimators = params.pop("estimators", self.estimators)
+        named = self._named()
+        if not dict(named).keys().isdisjoint(key.partition("__")[0] for key in params):
+            self.estimators = [(name, params.pop(name, member)) for name, member in named]
+        super().set_params(**params)
+        return self
+
+    def _named(self) -> list[tuple[str, Learner]]:
+        """List the members, or none if they are malformed: only ``fit`` may complain."""
+        if self.estimators is None:
+            return list(auto_members(self._classifier))
+        if isinstance(self.estimators, list | tuple) and all(map(_is_named, self.estimators)):
+            return [(name, member) for name, member in self.estimators]
+        return []
+
+    def _active(self) -> list[tuple[str, Learner]]:
+        return [(name, member) for name, member in self._named() if member != "drop"]
+
+    def _checked_members(self) -> list[tuple[str, Learner]]:
+        members = self._active()
+        if not members:
+            raise ValueError(
+                "estimators must be a list of (name, estimator) pairs, not all of them 'drop', "
+                f"but is {self.estimators!r}."
+            )
+        names = [name for name, _ in self._named()]
+        reserved = self.get_params(deep=False)
+        for name in names:
+            if names.count(name) > 1 or "__" in name or name in reserved:
+                raise ValueError(
+                    f"The name {name!r} in estimators is repeated, contains '__' or is that of a "
+                    "parameter. Give each learner a name of its own."
+                )
+        fits_job = is_classifier if self._classifier else is_regressor
+        job = "classifier with predict_proba" if self._classifier else "regressor"
+        for name, member in members:
+            check_not_pygam(f"The learner {name!r}", member)
+            if not (hasattr(member, "fit") and fits_job(member)):
+                raise ValueError(f"The learner {name!r} should be a {job}, but is {member!r}.")
+        return members
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        members = [member for _, member in self._active() if hasattr(member, "__sklearn_tags__")]
+        inputs = [get_tags(member).input_tags for member in members]
+        for tag in ("allow_nan", "sparse", "string", "categorical"):
+            setattr(tags.input_tags, tag, all(getattr(accepts, tag) for accepts in inputs))
+        return tags
+
+    def _sk_visual_block_(self) -> Any:
+        # scikit-learn's class for this is private, and only these attributes of it are read.
+        names, members = zip(*self._active(), strict=True)
+        return SimpleNamespace(
+            kind="parallel",
+            estimators=members,
+            names=names,
+            name_details=[None] * len(names),
+            dash_wrapped=True,
+        )
+
+
+def _is_named(pair: Any) -> bool:
+    return isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from sktransport.learners._fitting.folds import make_splits, nested_splits
+
+ROWS = np.arange(200)
+SUBSETS = np.arange(5)[:, None] != ROWS % 5
+
+
+def test_inner_training_sets_are_unions_of_few_cells():
+    nested = nested_splits(10, None, ROWS, SUBSETS, None, 0, stratify=False)
+    masks = np.vstack([train for train, _ in nested])
+    assert len(np.unique(masks, axis=1).T) <= 50
+    for subset, (train, tests) in zip(SUBSETS, nested, strict=True):
+        assert_array_equal(np.sort(np.concatenate(tests)), ROWS[subset])
+        for mask, test in zip(train, tests, strict=True):
+            assert_array_equal(ROWS[mask], np.setdiff1d(ROWS[subset], test))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_four_rows_make_four_folds(seed):
+    ((_, tests),) = nested_splits(10, None, ROWS, (ROWS % 50 == 0)[None], None, seed, False)
+    assert sorted(np.concatenate(tests)) == [0, 50, 100, 150]
+    assert len(tests) == 4
+
+
+def test_a_rare_class_is_spread_over_the_folds():
+    y = ROWS < 5
+    assert [y[test].sum() for _, test in make_splits(5, None, y, None, 0, True)] == [1] * 5
