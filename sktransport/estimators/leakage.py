@@ -1,41 +1,37 @@
 """Refuse pipelines and searches that would make the estimate or its interval wrong."""
 
+import dis
 import inspect
-import warnings
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from pickle import PicklingError
 from typing import Any
 
 import joblib
-import narwhals.stable.v2 as nw
-import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.estimators.scoring import NuisanceScorer
 from sktransport.estimators.settings import ROLES
 from sktransport.estimators.wrappers import Chain, select_inputs, unwrap
-from sktransport.learners._fitting.parts import is_supervised
-from sktransport.learners._fitting.seeds import seeded_clone
-
-_PROBE_ROWS = 200
+from sktransport.learners._fitting.parts import children, is_supervised
 
 
 def check_step(name: str, step: Any, X: Data) -> None:
     """Refuse a step that learns from the outcome; ``X`` is input for it, where there is any."""
-    parts = list(_parts(step))
+    parts, kind = list(_parts(step)), type(step).__name__
     learns = any(map(is_supervised, parts))
-    # scikit-learn's own transformers declare it; others may not, and are tried out.
-    foreign = [
-        part for part in parts if not type(part).__module__.startswith(("sklearn.", "sktransport."))
-    ]
-    if learns or (foreign and _responds_to_outcome(step, X, foreign)):
+    # A step that reads y may only be passing it on, which the target's rows can show.
+    if learns or (
+        any(map(_reads_outcome, parts)) and (X is None or not _runs_without_outcome(step, X))
+    ):
         raise InputError(
-            f"The step {name!r} ({type(step).__name__}) learns from y outside the cross-fitting, "
-            "which would make the interval too narrow. Move it inside the learner: "
-            f"outcome_learner=make_pipeline({type(step).__name__}(...), learner)."
+            f"The step {name!r} ({kind}) reads y. What a step learns from y outside the "
+            "cross-fitting would make the interval too narrow. Move it inside the learner: "
+            f"outcome_learner=make_pipeline({kind}(...), learner)."
         )
 
 
@@ -85,43 +81,39 @@ def _settings(value: Any) -> Any:
 
 def _parts(step: Any) -> Iterator[Any]:
     yield step
+    if isinstance(step, FrozenEstimator):
+        yield from _parts(step.estimator)
     # An imputer's inner regressor learns covariates from covariates.
-    if hasattr(step, "get_params") and not hasattr(step, "add_indicator"):
-        for value in step.get_params(deep=False).values():
-            members = (
-                [entry[1] for entry in value if isinstance(entry, tuple)]
-                if isinstance(value, list)
-                else [value]
-            )
-            for member in members:
-                if hasattr(member, "fit") and not isinstance(member, type):
-                    yield from _parts(member)
+    elif not hasattr(step, "add_indicator"):
+        for child in children(step):
+            yield from _parts(child)
 
 
-def _responds_to_outcome(step: Any, X: Data, foreign: list[Any]) -> bool:
-    """Fit copies of a step under different outcomes, and see whether its output changes."""
-    rng = np.random.default_rng(0)
+def _reads_outcome(part: Any) -> bool:
+    """Whether a way to fit the part reads y. scikit-learn's own declare it instead."""
+    for name in ("fit", "fit_transform"):
+        method = inspect.unwrap(getattr(type(part), name, object))
+        if not inspect.isfunction(method) or method.__module__.startswith("sklearn."):
+            continue
+        # What follows self and X is y, or the *args that hold it.
+        arguments = inspect.getargs(method.__code__)
+        outcome = next(iter(arguments.args[2:]), arguments.varargs)
+        for instruction in dis.get_instructions(method):
+            names = instruction.argval  # Newer Pythons load two at once.
+            loads = re.search("LOAD_(FAST|DEREF|CLOSURE)", instruction.opname)
+            if loads and outcome in (names if isinstance(names, tuple) else (names,)):
+                return True
+    return False
+
+
+def _runs_without_outcome(step: Any, X: Data) -> bool:
+    """Whether a copy of the step can be fitted to ``X`` with a y that is good for nothing."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            if X is None:
-                X = rng.random((_PROBE_ROWS, getattr(step, "n_features_in_", 5)))
-            X = select_inputs(step, X)[:_PROBE_ROWS]
-            outcomes = rng.integers(2, size=(5, len(X)))
-            outputs = [
-                _cells(seeded_clone(step, 0).fit(deepcopy(X), y).transform(deepcopy(X)))
-                for y in outcomes
-            ]
-        return any(output != outputs[0] for output in outputs)
-    except Exception:  # the step does not run on these rows, so only its signature is left
-        signatures = (inspect.signature(part.fit).parameters for part in foreign)
-        return any(
-            "y" in names and names["y"].default is inspect.Parameter.empty for names in signatures
-        )
-
-
-def _cells(output: Data) -> str:
-    frame = nw.from_native(output, pass_through=True)
-    return repr(
-        (frame.to_numpy() if isinstance(frame, nw.DataFrame) else np.asarray(output)).tolist()
-    )
+        rows, twin = deepcopy(select_inputs(step, X)), clone(step)
+        if hasattr(twin, "fit_transform"):  # as a Pipeline would
+            twin.fit_transform(rows, object())
+        else:
+            twin.fit(rows, object()).transform(rows)
+    except Exception:
+        return False
+    return True

@@ -70,6 +70,26 @@ class Undeclared(TransformerMixin, BaseEstimator):
         return X * self.scale_
 
 
+class MeanByLevel(TransformerMixin, BaseEstimator):
+    """Needs a named column, and works without y."""
+
+    def fit(self, X, outcome=None):
+        self.means_ = {k: k if outcome is None else outcome[X.female == k].mean() for k in (0, 1)}
+        return self
+
+    def transform(self, X):
+        return X.assign(female=X.female.map(self.means_))
+
+
+class Doubler(StandardScaler):
+    def fit(self, X, y=None):
+        del y
+        return super().fit(X)
+
+    def transform(self, X):
+        return 2 * super().transform(X)
+
+
 @pytest.mark.parametrize(
     "step",
     [
@@ -78,6 +98,8 @@ class Undeclared(TransformerMixin, BaseEstimator):
         make_column_transformer((TargetEncoder(), ["female"]), remainder="passthrough"),
         make_pipeline(StandardScaler(), SelectKBest(f_regression, k=2)),
         Undeclared(),
+        MeanByLevel(),
+        make_pipeline(MeanByLevel(), StandardScaler()),
     ],
     ids=lambda step: type(step).__name__,
 )
@@ -86,6 +108,12 @@ def test_a_step_that_learns_from_the_outcome_is_refused(data, cls, step):
     pipeline = piped(with_glms(cls), clone(step)).fit(data.X, data.y)
     with pytest.raises(ValueError, match=r"'step0'.*learns from y.*outcome_learner=make_pipeline"):
         skt.estimate(pipeline, data.X_target if cls is skt.TransportDR else None)
+
+
+def test_a_step_of_ones_own_that_never_reads_the_outcome_needs_no_target(data):
+    pipeline = piped(with_glms(skt.AIPW), Doubler())
+    pipeline.fit(data.X, data.y, model__treatment=data.treatment)
+    assert skt.estimate(pipeline).estimate == pytest.approx(run(with_glms(skt.AIPW), data).estimate)
 
 
 def test_steps_that_ignore_the_outcome_are_accepted(data):
