@@ -12,6 +12,7 @@ from sktransport.samples.columns import by_first_appearance
 
 Split: TypeAlias = tuple[Ints, Ints]
 """The positions of the training rows and of the held-out rows."""
+DEFAULT_FOLDS = 5  # what scikit-learn means by cv=None
 
 
 def take_rows(X: Data, rows: Ints) -> Data:
@@ -34,6 +35,16 @@ def training_masks(splits: list[Split], n_rows: int) -> Bools:
     return masks
 
 
+def deal(strata: Ints | Bools, count: int, rng: np.random.Generator) -> Ints:
+    """Deal units to folds like cards, one stratum (0, 1, ...) after another; give their folds."""
+    label = np.zeros(len(strata), dtype=np.intp)
+    if count > 1:
+        order = rng.permutation(len(strata))
+        narrow = strata.astype(np.min_scalar_type(int(strata.max(initial=0))))  # sorts by radix
+        label[order[np.argsort(narrow[order], kind="stable")]] = np.arange(len(strata)) % count
+    return label
+
+
 def make_splits(cv: Any, X: Data, y: Data, groups: Data, seed: int, stratify: bool) -> list[Split]:
     """Split all the rows by a number of folds, a splitter or a list of splits.
 
@@ -45,7 +56,7 @@ def make_splits(cv: Any, X: Data, y: Data, groups: Data, seed: int, stratify: bo
         rows = np.arange(len(y))
         return [(rows[train], rows[test]) for train, test in splitter.split(X, y, groups)]
     places = _shuffle(unit_codes(groups, len(y)), [seed, 1], y if stratify else None)
-    folds = _deal(places, n_folds)
+    folds = _in_turn(places, n_folds)
     return [
         (np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(folds.max() + 1)
     ]
@@ -84,7 +95,7 @@ def _n_folds(cv: Any, groups: Data) -> int | None:
     if groups is not None and type(cv) in (KFold, StratifiedKFold):
         return int(cv.n_splits)  # These two would ignore the groups.
     if cv is None:
-        return 5
+        return DEFAULT_FOLDS
     if not isinstance(cv, Integral):
         return None
     if int(cv) < 2:
@@ -92,18 +103,17 @@ def _n_folds(cv: Any, groups: Data) -> int | None:
     return int(cv)
 
 
-def _shuffle(units: Ints, seed: list[int], strata: Data) -> Ints:
-    """Give each row its unit's place in a random order, in which like strata are adjacent."""
-    order = np.random.default_rng(seed).permutation(units.max() + 1)
-    if strata is not None:
-        codes = np.unique(strata, return_inverse=True)[1]
-        mean_code = np.bincount(units, codes) / np.bincount(units)
-        order = order[np.argsort(mean_code[order], kind="stable")]
-    return np.argsort(order)[units]
+def _shuffle(units: Ints, seed: list[int], y: Data) -> Ints:
+    """Give each row its unit's place in a random order, in which like classes are adjacent."""
+    strata = np.zeros(units.max() + 1, dtype=np.intp)
+    if y is not None:
+        codes = np.unique(y, return_inverse=True)[1]
+        strata = np.unique(np.bincount(units, codes) / np.bincount(units), return_inverse=True)[1]
+    return deal(strata, len(strata), np.random.default_rng(seed))[units]
 
 
-def _deal(places: Ints, n_folds: int) -> Ints:
-    """Deal units to folds in turn. A lone group can only be split by its rows."""
+def _in_turn(places: Ints, n_folds: int) -> Ints:
+    """Give units folds in the order of their places. A lone group is split by its rows."""
     ranks = np.unique(places, return_inverse=True)[1]
     if len(ranks) < 2:
         raise ValueError(f"Cross-validation needs at least 2 rows, but n_samples={len(ranks)}.")
@@ -113,7 +123,7 @@ def _deal(places: Ints, n_folds: int) -> Ints:
 def _split_by_place(subset: Bools, places: Ints, n_folds: int) -> tuple[Bools, list[Ints]]:
     folds = places % n_folds
     if not np.bincount(folds[subset], minlength=n_folds).all():
-        folds[subset] = _deal(places[subset], n_folds)
+        folds[subset] = _in_turn(places[subset], n_folds)
     held_out = subset & (folds == np.arange(folds[subset].max() + 1)[:, None])
     return subset & ~held_out, [np.flatnonzero(fold) for fold in held_out]
 

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from sktransport._typing import Bools, Data, Floats, Ints, Learner
 from sktransport.learners._fitting.subsets import Fits, as_table, fit_subsets
-from sktransport.learners.models._input import read_weights
+from sktransport.samples.vectors import read_weights
 
 
 def weights_among(fit_params: dict[str, Any]) -> Data:
@@ -39,7 +39,7 @@ class Rows:
         y = column_or_1d(y, warn=True)
         if classifier:
             check_classification_targets(y)
-        weights = None if sample_weight is None else read_weights(sample_weight, X.shape[0])
+        weights = read_weights(sample_weight, X.shape[0])
         groups = None if groups is None else np.asarray(groups)
         for name, values in {"y": y, "groups": groups}.items():
             if values is not None and values.shape != X.shape[:1]:

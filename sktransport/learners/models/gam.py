@@ -6,16 +6,16 @@ import math
 import threading
 import warnings
 from contextlib import redirect_stdout
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from sktransport._typing import Data, Floats
-from sktransport.learners._fitting.predictions import LikeliestClassMixin
+from sktransport.learners._fitting.predictions import MeanMixin, ProbabilityMixin
 from sktransport.learners._fitting.rows import Rows, weights_among
 from sktransport.learners.models._input import learn_matrix, read_matrix
 
@@ -49,10 +49,34 @@ class _GAM(BaseEstimator):
 
     def __sklearn_clone__(self) -> Self:
         # scikit-learn would rebuild the terms from their own get_params, which loses them.
-        twin = type(self)(**deepcopy(self.get_params()))
-        if hasattr(self, "_metadata_request"):
-            twin._metadata_request = deepcopy(self._metadata_request)
+        twin = copy(self)
+        twin.__dict__ = deepcopy({k: v for k, v in vars(self).items() if not k.endswith("_")})
         return twin
+
+    def fit(self, X: Data, y: Data, **fit_params: Any) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : frame or array of shape (n_rows, n_columns)
+            Covariates, with no gaps.
+        y : array-like of shape (n_rows,)
+            Outcomes or class labels.
+        **fit_params
+            Only ``sample_weight``, whose scale does not matter.
+
+        Returns
+        -------
+        self
+        """
+        data = Rows.check(X, y, weights_among(fit_params), None, is_classifier(self))
+        if data.classes is None:
+            (self.gam_,) = self._fit_each("LinearGAM", data)
+        elif len(data.classes) < 2:
+            raise ValueError("y has one class, and a classifier needs at least two.")
+        else:
+            self.gams_, self.classes_ = self._fit_each("LogisticGAM", data), data.classes
+        return self
 
     def _fit_each(self, family: str, data: Rows) -> list[Any]:
         """Fit one model of pygam's for each column of the coded outcome."""
@@ -62,7 +86,7 @@ class _GAM(BaseEstimator):
         shares = data.shares(np.arange(len(X)))
         seen = X[shares > 0]
         terms = self._terms(seen)
-        self._constants = np.where(np.ptp(seen, axis=0) == 0, seen[0], np.nan)
+        self.constants_ = np.where(np.ptp(seen, axis=0) == 0, seen[0], np.nan)
         # pygam solves the wrong system with fewer rows than coefficients. Copies of the rows that
         # share out their weight leave the objective as it was. Twice as many leaves room for the
         # rows that it sets aside as saturated.
@@ -121,7 +145,7 @@ class _GAM(BaseEstimator):
         check_is_fitted(self, "n_iter_")
         columns = self._columns(X, read_matrix(self, X))
         # A column that never varied has no effect. pygam would give it a share of the intercept.
-        return np.where(np.isnan(self._constants), columns, self._constants)
+        return np.where(np.isnan(self.constants_), columns, self.constants_)
 
 
 def _parse(text: str) -> Any:
@@ -146,7 +170,7 @@ def _parse(text: str) -> Any:
         ) from error
 
 
-class GAMRegressor(RegressorMixin, _GAM):
+class GAMRegressor(MeanMixin, _GAM):
     """pygam's ``LinearGAM``, for monotone, tensor and other terms that are chosen by hand.
 
     Parameters
@@ -170,43 +194,12 @@ class GAMRegressor(RegressorMixin, _GAM):
         The steps taken.
     """
 
-    def fit(self, X: Data, y: Data, **fit_params: Any) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with no gaps.
-        y : array-like of shape (n_rows,)
-            Outcomes or class labels.
-        **fit_params
-            Only ``sample_weight``, whose scale does not matter.
-
-        Returns
-        -------
-        self
-        """
-        data = Rows.check(X, y, weights_among(fit_params), None, classifier=False)
-        (self.gam_,) = self._fit_each("LinearGAM", data)
-        return self
-
-    def predict(self, X: Data) -> Floats:
-        """Predict the mean outcome of each row.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
+    def _respond_to(self, X: Data) -> Floats:
         X = self._read(X)
         return np.asarray(self.gam_.predict(X))
 
 
-class GAMClassifier(LikeliestClassMixin, _GAM):
+class GAMClassifier(ProbabilityMixin, _GAM):
     """pygam's ``LogisticGAM``, for monotone, tensor and other terms that are chosen by hand.
 
     Parameters
@@ -224,40 +217,7 @@ class GAMClassifier(LikeliestClassMixin, _GAM):
         The most steps that any of them took.
     """
 
-    def fit(self, X: Data, y: Data, **fit_params: Any) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with no gaps.
-        y : array-like of shape (n_rows,)
-            Outcomes or class labels.
-        **fit_params
-            Only ``sample_weight``, whose scale does not matter.
-
-        Returns
-        -------
-        self
-        """
-        data = Rows.check(X, y, weights_among(fit_params), None, classifier=True)
-        if len(data.classes) < 2:
-            raise ValueError("y has one class, and a classifier needs at least two.")
-        self.gams_, self.classes_ = self._fit_each("LogisticGAM", data), data.classes
-        return self
-
-    def predict_proba(self, X: Data) -> Floats:
-        """Predict the probability of each class.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
+    def _respond_to(self, X: Data) -> Floats:
         X = self._read(X)
         # Far outside the data, pygam's exp(x) / (exp(x) + 1) overflows to NaN or underflows to 0.
         with np.errstate(over="ignore", invalid="ignore"):

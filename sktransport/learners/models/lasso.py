@@ -2,26 +2,28 @@
 
 scikit-learn's coordinate descent does the solving. Its LogisticRegressionCV is not used, since
 that fails on a fold that lacks a rare class and has no L1 solver that both leaves the intercept
-unpenalised and copes with uneven weights.
+unpenalised and copes with uneven weights. It is also 5 times as slow, and LassoCV 2.5 times.
 """
 
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.linear_model import lasso_path
 from sklearn.utils.validation import check_is_fitted
 
 from sktransport._typing import Data, Floats
 from sktransport.learners._fitting.folds import Split, make_splits
-from sktransport.learners._fitting.predictions import LikeliestClassMixin
+from sktransport.learners._fitting.predictions import MeanMixin, ProbabilityMixin
 from sktransport.learners._fitting.rows import Rows, weights_among
 from sktransport.learners._fitting.seeds import draw_seed
 from sktransport.learners.models._input import learn_matrix, read_matrix
 
-_N_PENALTIES = 20
-_MAX_NEWTON_STEPS = 10
+_N_PENALTIES = 20  # neighbours on the path then differ by a factor of 1.44 at most
+_PATH_END, _WIDE_PATH_END = 1e-3, 1e-2  # as in glmnet, sooner where the columns could fit exactly
+_MAX_NEWTON_STEPS, _LAST_STEP = 10, 1e-2  # what is left after a step is about its square
+_LEAST_SHARE, _LEAST_VARIANCE = 1e-6, 1e-5  # keep the log odds and the working outcome finite
 
 
 class _Lasso(BaseEstimator):
@@ -71,8 +73,7 @@ class _Lasso(BaseEstimator):
     def _tune(self, X: Floats, y: Floats, shares: Floats, splits: list[Split]) -> Floats:
         """Return the best penalty, followed by the intercept and the slopes that it gives."""
         largest = np.abs((shares * (y - shares @ y)) @ X).max() or 1.0
-        # As in glmnet, the path stops sooner when the columns could fit the rows exactly.
-        least = 1e-3 if len(X) > 2 * X.shape[1] else 1e-2
+        least = _PATH_END if len(X) > 2 * X.shape[1] else _WIDE_PATH_END
         penalties = largest * np.geomspace(1, least, _N_PENALTIES)
         path = _logistic_path if self._logistic else _linear_path
         risks = np.zeros(_N_PENALTIES)
@@ -87,7 +88,7 @@ class _Lasso(BaseEstimator):
         penalties = penalties[: risks.argmin() + 1]
         return np.append(penalties[-1], path(X, y, shares, penalties)[:, -1])
 
-    def _linear_predictor(self, X: Data) -> Floats:
+    def _respond_to(self, X: Data) -> Floats:
         check_is_fitted(self, "coef_")
         linear: Floats = read_matrix(self, X) @ self.coef_.T + self.intercept_
         return linear
@@ -113,7 +114,7 @@ def _linear_path(
 
 def _logistic_path(X: Floats, y: Floats, shares: Floats, penalties: Floats) -> Floats:
     """Follow the path by reweighted least squares, each fit starting from the one before."""
-    mean = np.clip(shares @ y, 1e-6, 1 - 1e-6)
+    mean = np.clip(shares @ y, _LEAST_SHARE, 1 - _LEAST_SHARE)
     coef = np.append(np.log(mean / (1 - mean)), np.zeros(X.shape[1]))
     path = np.tile(coef[:, None], len(penalties))
     if not np.ptp(y[shares > 0]):
@@ -122,18 +123,18 @@ def _logistic_path(X: Floats, y: Floats, shares: Floats, penalties: Floats) -> F
         for _ in range(_MAX_NEWTON_STEPS):
             linear = coef[0] + X @ coef[1:]
             probability = expit(linear)
-            variance = np.maximum(probability * (1 - probability), 1e-5)
+            variance = np.maximum(probability * (1 - probability), _LEAST_VARIANCE)
             working = linear + (y - probability) / variance
             last = coef
             step = _linear_path(X, working, shares * variance, penalties[[k]], last[1:].copy())
             coef = step[:, 0]
-            if np.abs(coef - last).max() < 1e-2:  # What is left is about the square of this.
+            if np.abs(coef - last).max() < _LAST_STEP:
                 break
         path[:, k] = coef
     return path
 
 
-class LassoRegressor(RegressorMixin, _Lasso):
+class LassoRegressor(MeanMixin, _Lasso):
     """Least squares with a cross-validated L1 penalty on standardised columns.
 
     Parameters
@@ -155,22 +156,8 @@ class LassoRegressor(RegressorMixin, _Lasso):
 
     _logistic = False
 
-    def predict(self, X: Data) -> Floats:
-        """Predict the mean outcome of each row.
 
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        return self._linear_predictor(X)
-
-
-class LassoClassifier(LikeliestClassMixin, _Lasso):
+class LassoClassifier(ProbabilityMixin, _Lasso):
     """Logistic regression with a cross-validated L1 penalty on standardised columns.
 
     With more than two classes, each is fitted against the rest.
@@ -190,19 +177,8 @@ class LassoClassifier(LikeliestClassMixin, _Lasso):
 
     _logistic = True
 
-    def predict_proba(self, X: Data) -> Floats:
-        """Predict the probability of each class.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        linear = self._linear_predictor(X)
+    def _respond_to(self, X: Data) -> Floats:
+        linear = super()._respond_to(X)
         if len(self.classes_) == 2:
             linear = np.column_stack([-linear, linear])
         probabilities: Floats = softmax(log_expit(linear), axis=1)

@@ -15,13 +15,19 @@ from sktransport.learners.models._numerics.likelihood import (
     likelihood_of,
 )
 from sktransport.learners.models._numerics.linalg import diagonal_matrices, first_largest
-from sktransport.learners.models._numerics.selection import Selection, intercept_only
-from sktransport.learners.models._numerics.solver import EXACT, EXCLUDED, maximise
-from sktransport.learners.models.glm.unpenalised import SEPARATION_PENALTY
+from sktransport.learners.models._numerics.selection import MOVES_A_TERM, Selection, intercept_only
+from sktransport.learners.models._numerics.solver import (
+    EXACT,
+    EXCLUDED,
+    SEPARATION_PENALTY,
+    maximise,
+)
 
-MAX_COLUMNS = 500
+MAX_COLUMNS = 500  # the cost of a search grows as the cube or faster
 SLACK = 2.0
 """A move is refitted if an error of this factor in its Wald or score test could make it best."""
+ROUGH, REFITTED, LEAST_GAIN = 1e-8, 1e-7, 1e-5  # fits are solved well inside the gain that counts
+WILD = 3  # a larger jump in a standardised coefficient is a sign of separation
 
 
 class _Stepwise(LinearLearner):
@@ -80,16 +86,16 @@ def _search_logistic(
         return penalty + diagonal_matrices(np.where(active, 0.0, EXCLUDED))
 
     coef = (
-        maximise(likelihood, holding(penalty, active), likelihood.null(), tolerance=1e-8) * active
+        maximise(likelihood, holding(penalty, active), likelihood.null(), tolerance=ROUGH) * active
     )
     active, live = active.copy(), np.arange(len(coef))
-    for _ in range(10 * coef.shape[1]):
+    for _ in range(MOVES_A_TERM * coef.shape[1]):
         current = likelihood.take(live)
         working, loss = current.quadratic(coef[live]), current.objective(coef[live])[0]
         selection = Selection(Quadratic(working.gram + penalty[live], working.moment), active[live])
         hopeful = selection.evidence() * np.where(selection.active, 1 / SLACK, SLACK)
         hoped = selection.gains(hopeful, cost[live], most[live])
-        best_gain = np.full(len(live), 1e-5)
+        best_gain = np.full(len(live), LEAST_GAIN)
         best_coef, best_active = coef[live], active[live]
         while len(fits := np.flatnonzero(hoped.max(axis=1) > best_gain)):
             terms, tried = first_largest(hoped[fits]), current.take(fits)
@@ -98,18 +104,18 @@ def _search_logistic(
             moved[np.arange(len(fits)), terms] ^= True
             held, start = holding(penalty[live[fits]], moved), selection.coef_after(fits, terms)
             # Near separation the working model points far off, and the intercept is a safer start.
-            wild = np.abs(start - coef[live[fits]]).max(axis=1) > 3
+            wild = np.abs(start - coef[live[fits]]).max(axis=1) > WILD
             start[wild] = tried.null()[wild]
             guess = None if wild.any() else working.gram[fits]
-            refitted = maximise(tried, held, start, guess, tolerance=1e-7) * moved
+            refitted = maximise(tried, held, start, guess, tolerance=REFITTED) * moved
             saving = np.where(selection.active[fits, terms], 1, -1) * cost[live[fits], 0]
             gain = 2 * (loss[fits] - tried.objective(refitted)[0]) + saving
-            better = gain > best_gain[fits] + 1e-5
+            better = gain > best_gain[fits] + LEAST_GAIN
             winners = fits[better]
             best_gain[winners] = gain[better]
             best_coef[winners], best_active[winners] = refitted[better], moved[better]
         coef[live], active[live] = best_coef, best_active
-        if not len(live := live[best_gain > 1e-5]):
+        if not len(live := live[best_gain > LEAST_GAIN]):
             break
     return maximise(likelihood, holding(penalty, active), coef, tolerance=EXACT) * active
 

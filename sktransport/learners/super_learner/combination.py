@@ -17,7 +17,8 @@ Combination: TypeAlias = str | Callable[[Floats, Floats, Floats], Floats]
 """``"convex"``, ``"discrete"``, or ``rule(predictions, y, sample_weight) -> weights``."""
 
 _LEAST_PROBABILITY = np.finfo(float).eps
-_MAX_NEWTON_STEPS = 200
+_MAX_NEWTON_STEPS, _RISK_TOLERANCE = 200, 1e-10  # the risk ends within this of the least
+_LARGEST_FALL = 0.9  # in a row's likelihood: from near zero it would take many steps to recover
 
 
 def check_combination(combination: Combination, loss: str) -> None:
@@ -104,12 +105,11 @@ def _likeliest_mixture(likelihoods: Floats, shares: Floats) -> Floats:
     weights = np.full(likelihoods.shape[1], 1 / likelihoods.shape[1])
     for _ in range(_MAX_NEWTON_STEPS):
         ratios = likelihoods / (likelihoods @ weights)[:, None]
-        if (shares @ ratios).max() - 1 < 1e-10:  # This bounds the distance from the least risk.
+        if (shares @ ratios).max() - 1 < _RISK_TOLERANCE:
             break
         proposal = _shortest_mixture(ratios - 2, shares)
         change = ratios @ proposal - 1
-        # The quadratic is poor near u = 0, and a row sent there takes many steps to recover.
-        step = 0.9 / max(-change.min(), 0.9)
+        step = _LARGEST_FALL / max(-change.min(), _LARGEST_FALL)
         while shares @ np.log1p(step * change) < -1e-15:
             step /= 2
         weights = (1 - step) * weights + step * proposal

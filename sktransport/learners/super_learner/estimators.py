@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, RegressorMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sktransport._typing import Bools, Data, Floats, Ints, Learner
 from sktransport.learners._fitting.folds import nested_splits, unit_codes
-from sktransport.learners._fitting.predictions import LikeliestClassMixin
+from sktransport.learners._fitting.predictions import MeanMixin, ProbabilityMixin
 from sktransport.learners._fitting.rows import Rows, weights_among
 from sktransport.learners._fitting.seeds import draw_seed, seeded_clone
 from sktransport.learners._fitting.subsets import Fits, as_table, predict_expected
@@ -185,7 +185,7 @@ class _SuperLearner(TransformerMixin, NamedMembers):
             )
         return predictions
 
-    def _combine(self, X: Data) -> Floats:
+    def _respond_to(self, X: Data) -> Floats:
         X = self._checked(X)
         weighted = zip(self.learner_names_, self.weights_, strict=True)
         return np.asarray(sum(w * self._predict_member(name, X) for name, w in weighted if w))
@@ -206,7 +206,7 @@ class _StackedFits:
         return copy(self.template)._adopt(self.stacks[i])
 
 
-class SuperLearnerRegressor(RegressorMixin, _SuperLearner):
+class SuperLearnerRegressor(MeanMixin, _SuperLearner):
     """The weighted average of regressors with the least cross-validated squared error.
 
     Parameters
@@ -252,22 +252,8 @@ class SuperLearnerRegressor(RegressorMixin, _SuperLearner):
     _classifier = False
     loss = "squared_error"
 
-    def predict(self, X: Data) -> Floats:
-        """Predict the mean outcome of each row.
 
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        return self._combine(X)
-
-
-class SuperLearnerClassifier(LikeliestClassMixin, _SuperLearner):
+class SuperLearnerClassifier(ProbabilityMixin, _SuperLearner):
     """The weighted average of classifiers' probabilities with the least cross-validated loss.
 
     Parameters
@@ -304,17 +290,3 @@ class SuperLearnerClassifier(LikeliestClassMixin, _SuperLearner):
             estimators, cv=cv, combination=combination, n_jobs=n_jobs, random_state=random_state
         )
         self.loss = loss
-
-    def predict_proba(self, X: Data) -> Floats:
-        """Predict the probability of each class.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_classes)
-        """
-        return self._combine(X)

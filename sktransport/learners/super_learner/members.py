@@ -1,6 +1,5 @@
 """The named members of a super learner, as parameters and as a diagram."""
 
-from types import SimpleNamespace
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
@@ -101,17 +100,6 @@ class NamedMembers(BaseEstimator):
         for tag in ("allow_nan", "sparse", "string", "categorical"):
             setattr(tags.input_tags, tag, all(getattr(accepts, tag) for accepts in inputs))
         return tags
-
-    def _sk_visual_block_(self) -> Any:
-        # scikit-learn's class for this is private, and only these attributes of it are read.
-        names, members = zip(*self._active(), strict=True)
-        return SimpleNamespace(
-            kind="parallel",
-            estimators=members,
-            names=names,
-            name_details=[None] * len(names),
-            dash_wrapped=True,
-        )
 
 
 def _is_named(pair: Any) -> bool:

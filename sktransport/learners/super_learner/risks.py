@@ -11,6 +11,7 @@ from sktransport.learners._fitting.folds import make_splits, take_rows, training
 from sktransport.learners._fitting.rows import Rows
 from sktransport.learners._fitting.subsets import predict_expected
 from sktransport.learners.super_learner.combination import row_losses
+from sktransport.samples.units import totals
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,9 +76,9 @@ def nested_risks(learner: Learner, names: list[str], data: Rows, cv: Any, seed: 
     shares, units = data.shares(rows), unit_codes(data.groups, len(data.y))[rows]
     loss = np.concatenate(losses)
     risks = shares @ loss
-    by_unit = np.array([np.bincount(units, shares * column) for column in (loss - risks).T])
+    by_unit = totals(shares[:, None] * (loss - risks), units)
     n_units = len(np.unique(units))
-    std_errors = np.sqrt((by_unit**2).sum(axis=1) * n_units / (n_units - 1))
+    std_errors = np.sqrt((by_unit**2).sum(axis=0) * n_units / (n_units - 1))
     mean_weights = np.concatenate([[np.nan, np.nan], np.mean(weights, axis=0)])
     labels = ("super learner", "discrete super learner", *names)
     return RiskTable(learner.loss, labels, risks, std_errors, mean_weights)

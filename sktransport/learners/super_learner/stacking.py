@@ -14,6 +14,7 @@ from sktransport.learners._fitting.rows import Rows
 from sktransport.learners._fitting.subsets import Fits, SeparateFits, shares_work
 from sktransport.learners._fitting.suitability import UnsuitableLearnerError
 from sktransport.learners.super_learner.combination import Combination, choose_weights, row_losses
+from sktransport.samples.units import totals
 
 _ROWS_TRIED = 100
 """How many of its own training rows a third party's final fit must predict without a NaN."""
@@ -48,13 +49,9 @@ class Stack:
         """Put the held-out predictions in row order, averaging repeats; NaN if never held out."""
         places = (np.cumsum(self.subset) - 1)[np.concatenate(self.held_out)]
         counts = np.bincount(places, minlength=np.count_nonzero(self.subset))
-        totals = np.zeros((len(counts), *self.predictions.shape[1:]))
-        if counts.max() == 1:
-            totals[places] = self.predictions
-        else:
-            np.add.at(totals, places, self.predictions)
-        averages: Floats = (totals.T / np.where(counts, counts, np.nan)).T
-        return averages
+        sums = totals(self.predictions.reshape(len(places), -1), places, len(counts))
+        averages: Floats = sums / np.where(counts, counts, np.nan)[:, None]
+        return averages.reshape(-1, *self.predictions.shape[1:])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from sktransport.learners._fitting.folds import make_splits, nested_splits
+from sktransport.learners._fitting.folds import deal, make_splits, nested_splits
 
 ROWS = np.arange(200)
 SUBSETS = np.arange(5)[:, None] != ROWS % 5
@@ -28,3 +28,12 @@ def test_four_rows_make_four_folds(seed):
 def test_a_rare_class_is_spread_over_the_folds():
     y = ROWS < 5
     assert [y[test].sum() for _, test in make_splits(5, None, y, None, 0, True)] == [1] * 5
+
+
+def test_dealing_spreads_every_stratum_evenly():
+    strata = np.random.default_rng(0).integers(300, size=5_000)
+    folds = deal(strata, 7, np.random.default_rng(1))
+    table = np.bincount(strata * 7 + folds, minlength=2_100).reshape(300, 7)
+    assert np.ptp(table, axis=1).max() == 1
+    assert np.ptp(table.sum(axis=0)) == 1
+    assert not np.array_equal(folds, deal(strata, 7, np.random.default_rng(2)))

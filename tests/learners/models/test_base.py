@@ -227,9 +227,9 @@ def test_long_inputs_are_predicted_in_chunks_that_join_up():
         ({"y": [1.0, 2.0]}, "y has 2 values but X has 3 rows"),
         ({"y": [1.0, np.nan, 2.0]}, "y contains NaN"),
         ({"X": pd.DataFrame({"a": [1, np.nan, 3]})}, "X contains NaN"),
-        ({"sample_weight": [1, -1, 1]}, "sample_weight has negative"),
-        ({"sample_weight": [0, 0, 0]}, "sample_weight is zero on every row"),
-        ({"sample_weight": [1, 1]}, "sample_weight has shape"),
+        ({"sample_weight": [1, -1, 1]}, "sample_weight has . negative"),
+        ({"sample_weight": [0, 0, 0]}, "sample_weight is all zero"),
+        ({"sample_weight": [1, 1]}, "sample_weight has 2 values"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

@@ -28,7 +28,7 @@ def draw(n_rows, n_columns, binary):
     return X, (rng.random(n_rows) < expit(signal)) if binary else signal + rng.normal(size=n_rows)
 
 
-@pytest.mark.parametrize("n_terms", [5, 33, 170])
+@pytest.mark.parametrize("n_terms", [5, 81, 170])
 def test_an_inverse_is_numpys(n_terms):
     terms = np.random.default_rng(0).normal(size=(12, n_terms, 2 * n_terms))
     assert_allclose(invert(terms @ terms.mT), np.linalg.inv(terms @ terms.mT), atol=1e-12)

@@ -245,7 +245,7 @@ def test_frames_names_diagram_and_pickles():
     assert list(output) == ["superlearnerregressor_narrow"]
     assert output.index.equals(frame.index)
     assert list(model.feature_names_in_) == list("abc")
-    assert 'class="sk-parallel-item"' in estimator_html_repr(model)
+    assert "narrow" in estimator_html_repr(model)
 
 
 def test_routing_needs_no_requests():
@@ -270,7 +270,7 @@ def test_routing_needs_no_requests():
         ({}, {"groups": ROWS[1:]}, "groups has the shape"),
         ({}, {"groups": ROWS * 0}, "groups has one value"),
         ({}, {"groups": np.where(ROWS, ROWS, np.nan)}, "groups has missing"),
-        ({}, {"sample_weight": Y}, "sample_weight has negative"),
+        ({}, {"sample_weight": Y}, r"sample_weight has \d+ negative"),
         ({}, {"weights": ROWS}, r"given \['weights'\]"),
     ],
 )

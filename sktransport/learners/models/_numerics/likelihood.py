@@ -10,6 +10,8 @@ from scipy.special import log_softmax
 
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners.models._numerics.linalg import (
+    TIE,
+    TINY,
     apply,
     combine,
     cross_products,
@@ -20,7 +22,8 @@ from sktransport.learners.models._numerics.linalg import (
     subset_cross_products,
 )
 
-MAX_LOG_ODDS = 300.0
+MAX_LOG_ODDS = 300.0  # the square of the odds is still finite
+LEAST_UNEXPLAINED, LEAST_FREEDOM = 1e-5, 1e-3  # shares that keep an exact fit's variance positive
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,10 @@ class Quadratic:
         """Estimate the residual variance from a (penalised) solution."""
         if self.total is None or self.size is None:
             return np.ones(len(coef))
-        left = np.maximum(self.total - inner(coef, self.moment), 1e-5 * self.total + 1e-300)
-        return left / np.maximum(self.size - n_fitted, 1e-3 * self.size)
+        left = np.maximum(
+            self.total - inner(coef, self.moment), LEAST_UNEXPLAINED * self.total + TINY
+        )
+        return left / np.maximum(self.size - n_fitted, LEAST_FREEDOM * self.size)
 
     def take(self, fits: Ints | Bools) -> "Quadratic":
         """Keep these fits."""
@@ -119,7 +124,7 @@ class Normal(Likelihood):
         centred = self.targets - self.mean[:, None]
         weighted = centred * self.weights
         # What rounding leaves of a constant outcome is not a signal.
-        total = np.maximum(inner(weighted, centred), self.size * (1e-9 * self.mean) ** 2)
+        total = np.maximum(inner(weighted, centred), self.size * (TIE * self.mean) ** 2)
         return Quadratic(self.gram, project(weighted, self.design), total, self.size)
 
     def restore(self, coef: Floats) -> Floats:

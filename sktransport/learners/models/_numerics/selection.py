@@ -4,10 +4,14 @@ import numpy as np
 
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners.models._numerics.likelihood import Quadratic
-from sktransport.learners.models._numerics.linalg import diagonal, first_largest, invert
+from sktransport.learners.models._numerics.linalg import TINY, diagonal, first_largest, invert
 
 ALIASED = 1e-11
 """A term adds nothing when the model explains all but this share of its sum of squares."""
+LEAST_SQUARES = 1e-3  # a term's sum of squares counts as at least this share of the intercept's
+EXACT_FIT = 1e-10  # the share of the total left by an exact fit, whose logarithm must be finite
+LEAST_GAIN = 1e-7  # a smaller gain is rounding, and could make the search cycle
+MOVES_A_TERM = 10  # a stop for a search that cycles all the same
 
 
 class Selection:
@@ -23,7 +27,9 @@ class Selection:
         table[:, :-1, :-1] = problem.gram
         table[:, :-1, -1] = table[:, -1, :-1] = problem.moment
         table[:, -1, -1] = 0 if problem.total is None else problem.total
-        self._floor = ALIASED * np.maximum(diagonal(problem.gram), 1e-3 * problem.gram[:, :1, 0])
+        self._floor = ALIASED * np.maximum(
+            diagonal(problem.gram), LEAST_SQUARES * problem.gram[:, :1, 0]
+        )
 
         # Sweep the active terms in one step. Fits with fewer of them are padded with an identity.
         fits, n_active = np.arange(n_fits)[:, None], active.sum(axis=1, keepdims=True)
@@ -62,7 +68,7 @@ class Selection:
         total, size = self.problem.total, self.problem.size
         if total is None or size is None:
             return explained
-        exact_fit = (1e-10 * total + 1e-300)[:, None]
+        exact_fit = (EXACT_FIT * total + TINY)[:, None]
         left = np.maximum(self._table[:, -1, -1:] - explained * ~self.active, 0) + exact_fit
         return np.asarray(size[:, None] * np.log1p(explained / left))
 
@@ -84,10 +90,10 @@ class Selection:
 
     def search(self, cost: Floats | float, most: Floats) -> None:
         """Make the best move until none is worth its `cost`, keeping at `most` this many terms."""
-        for _ in range(10 * self.active.shape[1]):
+        for _ in range(MOVES_A_TERM * self.active.shape[1]):
             gains = self.gains(self.evidence(), cost, most)
             best = first_largest(gains)
-            fits = np.flatnonzero(gains.max(axis=1) > 1e-7)
+            fits = np.flatnonzero(gains.max(axis=1) > LEAST_GAIN)
             if not len(fits):
                 return
             self.move(fits, best[fits])

@@ -25,8 +25,19 @@ CLOSE = 1e-2
 """A tolerance far inside the sampling error."""
 EXCLUDED = 1e30
 """The penalty that holds a coefficient at zero."""
-MAX_STEPS = 300
-MAX_REML_STEPS = 40
+SEPARATION_PENALTY = 1e-10
+"""On each row's squared log odds. Separated rows stop near 20, as in R; no other fit feels it."""
+MAX_STEPS, MAX_REML_STEPS, MAX_REML_ROUNDS, MAX_SHORTENINGS = 300, 40, 6, 30  # against cycling
+SLOW = 0.03  # a step that leaves this share of the last gain calls for fresh information
+TERMS_A_WAIT, MAX_WAIT = 12, 6  # the more terms, the dearer that is, and the longer BFGS is given
+LEAST_STEP = 1e-8  # a shorter step changes a standardised coefficient only by rounding
+RISE_SHARE, RISE = 1e-10, 1e-11  # a loss that rises by no more than these has only been rounded
+PENALTY_RANGE, FIRST_PENALTY = (1e-6, 1e5), 0.02  # over a term's information: from free to gone
+LEAST_LOGISTIC_PENALTY = 1e-3  # keeps log odds finite under separation
+FREE = 1e-10  # the intercept's penalty
+SETTLED, SETTLED_SHARE = 0.03, 0.005  # changes in degrees of freedom too small to affect a fit
+MAX_STRIDE, MAX_LOG_MOVE = 8, 4  # limits on a penalty's step, against overshooting
+MOVED = 0.2  # a mean square change in the log odds that outdates the working model
 
 
 def maximise(
@@ -52,18 +63,18 @@ def maximise(
     inverse = invert(information + penalty)
     loss, gradient = _penalised(likelihood, penalty, coef)
     last_gain, age = np.full(len(coef), np.inf), np.zeros(len(coef))
-    patience = 1 + min(coef.shape[1] // 12, 6)
+    patience = 1 + min(coef.shape[1] // TERMS_A_WAIT, MAX_WAIT)
     for _ in range(MAX_STEPS):
         step = apply(inverse, gradient)
         gain = inner(step, gradient)
-        slow = (gain > 0.03 * last_gain) & (gain > tolerance) & (age >= patience) | (gain < 0)
+        slow = (gain > SLOW * last_gain) & (gain > tolerance) & (age >= patience) | (gain < 0)
         if slow.any():
             fresh = likelihood.take(slow).information(coef[slow])
             inverse[slow], age[slow] = invert(fresh + penalty[slow]), 0
             step = apply(inverse, gradient)
             gain = inner(step, gradient)
         result[live] = coef + step
-        going = (gain > tolerance) & (inner(step, step) > 1e-16)
+        going = (gain > tolerance) & (inner(step, step) > LEAST_STEP**2)
         going &= (gain > STALLED) | (gain < last_gain)
         if not going.any():
             return result
@@ -89,8 +100,8 @@ def _descend(
 ) -> tuple[Floats, Floats, Floats]:
     """Shorten each step until it does not raise the loss; give it with the loss and gradient."""
     loss, gradient = _penalised(likelihood, penalty, coef + step)
-    for _ in range(30):
-        worse = loss > before * (1 + 1e-10) + 1e-11
+    for _ in range(MAX_SHORTENINGS):
+        worse = loss > before * (1 + RISE_SHARE) + RISE
         if not worse.any():
             break
         step[worse] /= 3
@@ -124,14 +135,15 @@ def choose_penalties(
     slots = groups + n_groups * np.arange(n_fits)[:, None]
     scale = np.full(n_fits * n_groups, 1e-6)
     np.maximum.at(scale, slots.ravel(), diagonal(problem.gram).ravel())
-    # Log odds stay finite under separation, and no matrix becomes singular.
-    lowest = np.maximum(1e-6 * scale, 1e-3 if problem.total is None else 0)
-    highest = np.maximum(1e5 * scale, lowest)
-    level = 0.02 * scale
+    lowest = np.maximum(
+        PENALTY_RANGE[0] * scale, LEAST_LOGISTIC_PENALTY if problem.total is None else 0
+    )
+    highest = np.maximum(PENALTY_RANGE[1] * scale, lowest)
+    level = FIRST_PENALTY * scale
     if start is not None:
         level[slots] = start
     level = np.clip(level, lowest, highest)
-    highest[::n_groups] = lowest[::n_groups] = level[::n_groups] = 1e-10
+    highest[::n_groups] = lowest[::n_groups] = level[::n_groups] = FREE
 
     penalties, coef, used = np.zeros((3, n_fits, n_terms))
     last_freedom, last_move = np.full(len(level), np.inf), np.zeros(len(level))
@@ -142,15 +154,19 @@ def choose_penalties(
         coef[live], variances = solve(live, current)
         used[live] = 1 - current * variances
         freedom = np.bincount(slots.ravel(), used.ravel(), len(level))
-        moving = np.abs(freedom - last_freedom) > 0.03 + 0.005 * freedom
+        moving = np.abs(freedom - last_freedom) > SETTLED + SETTLED_SHARE * freedom
         live = np.flatnonzero(moving.reshape(n_fits, -1).any(axis=1))
         if not len(live):
             break
         squares = coef**2 / problem.variance(coef, 1)[:, None]
         spread = np.bincount(slots.ravel(), squares.ravel(), len(level))
         move = np.log(np.maximum(freedom, 1e-12) / np.maximum(spread * level, 1e-30))
-        stride = np.where(move * last_move > 0.5 * last_move**2, np.minimum(2 * stride, 8), 1)
-        level = np.clip(level * np.exp(np.clip(stride * move, -4, 4)), lowest, highest)
+        stride = np.where(
+            move * last_move > 0.5 * last_move**2, np.minimum(2 * stride, MAX_STRIDE), 1
+        )
+        level = np.clip(
+            level * np.exp(np.clip(stride * move, -MAX_LOG_MOVE, MAX_LOG_MOVE)), lowest, highest
+        )
         last_freedom, last_move = freedom, move
     return penalties, coef
 
@@ -165,14 +181,13 @@ def fit_by_reml(likelihood: Likelihood, groups: Ints, start: Floats) -> Floats:
         return likelihood.restore(choose_penalties(likelihood.quadratic(start), groups)[1])
     coef, live, penalties = start.copy(), np.arange(len(start)), None
     groups = np.broadcast_to(groups, coef.shape)
-    for _ in range(6):
+    for _ in range(MAX_REML_ROUNDS):
         before = coef[live]
         problem = likelihood.quadratic(before, rough=True)
         penalties, _ = choose_penalties(problem, groups[live], penalties)
         coef[live] = maximise(likelihood, diagonal_matrices(penalties), before, problem.gram, CLOSE)
         change = coef[live] - before
-        # The mean square change in the log odds, where the data are informative.
-        moved = inner(change, apply(problem.gram, change)) > 0.2 * problem.gram[:, 0, 0]
+        moved = inner(change, apply(problem.gram, change)) > MOVED * problem.gram[:, 0, 0]
         if not moved.any():
             break
         likelihood, live, penalties = likelihood.take(moved), live[moved], penalties[moved]

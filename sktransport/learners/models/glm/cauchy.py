@@ -5,6 +5,7 @@ import numpy as np
 from sktransport._typing import Floats
 from sktransport.learners.models._numerics.likelihood import Likelihood, Normal
 from sktransport.learners.models._numerics.linalg import (
+    TINY,
     apply,
     diagonal,
     diagonal_matrices,
@@ -14,9 +15,10 @@ from sktransport.learners.models._numerics.linalg import (
 from sktransport.learners.models._numerics.scaling import Scaling
 from sktransport.learners.models._numerics.solver import CLOSE, maximise
 
-SLOPE_SCALE = 2.5
-INTERCEPT_SCALE = 10.0
-MAX_STEPS = 200
+SLOPE_SCALE, INTERCEPT_SCALE = 2.5, 10.0  # the paper's
+MAX_STEPS, CONVERGED = 200, 1e-15  # EM is slow, so only a change at rounding level is the end
+LEAST_UNEXPLAINED = 1e-3  # keeps an exact fit's dispersion, and so its priors, from vanishing
+LEAST_SPREAD = 1e-5  # keeps the prior of a term that is all but constant finite
 
 
 def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
@@ -27,7 +29,7 @@ def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
     scales = np.column_stack([np.full(len(coef), INTERCEPT_SCALE), SLOPE_SCALE / spreads[:, 1:]])
     dispersion = np.ones(len(coef))
     if problem.total is not None:
-        dispersion = problem.total / np.maximum(likelihood.size - 1, likelihood.size / 2) + 1e-300
+        dispersion = problem.total / np.maximum(likelihood.size - 1, likelihood.size / 2) + TINY
         scales *= 2 * np.sqrt(dispersion)[:, None]
     # As in arm, the intercept's prior is on the prediction at the means, but its variance is
     # updated from the intercept at the columns' own zeros.
@@ -46,7 +48,7 @@ def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
             mode = maximise(likelihood.take(far), prior[far], coef[far], problem.gram[far], CLOSE)
             change[far] = mode - coef[far]
         coef[moving] += change[moving]
-        moving &= inner(change, apply(problem.gram + prior, change)) > 1e-15 * dispersion
+        moving &= inner(change, apply(problem.gram + prior, change)) > CONVERGED * dispersion
         if not moving.any():
             break
         squares = coef**2 + diagonal(inverse) * dispersion[:, None]
@@ -59,7 +61,9 @@ def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
                 coef, 2 * problem.moment - apply(problem.gram, coef)
             )
             uncertainty = (inverse * problem.gram).sum(axis=(1, 2)) * dispersion
-            dispersion = np.maximum(unexplained + uncertainty, 1e-3 * problem.total + 1e-300)
+            dispersion = np.maximum(
+                unexplained + uncertainty, LEAST_UNEXPLAINED * problem.total + TINY
+            )
             dispersion /= np.maximum(likelihood.size, uncertainty / dispersion)
     return likelihood.restore(coef)
 
@@ -74,5 +78,5 @@ def _describe_terms(likelihood: Likelihood) -> tuple[Floats, Floats]:
         means[fit] = terms @ weight / size
         variance = (terms - means[fit, :, None]) ** 2 @ weight / max(size - 1, size / 2)
         spread = np.where(two_valued, high - low, 2 * np.sqrt(variance))
-        spreads[fit] = np.where(high > low, np.maximum(spread, 1e-5), 1)
+        spreads[fit] = np.where(high > low, np.maximum(spread, LEAST_SPREAD), 1)
     return means, spreads

@@ -16,6 +16,7 @@ from sktransport.learners.models._base import (
 from sktransport.learners.models._linear import Linear
 from sktransport.learners.models._numerics.likelihood import Likelihood, Quadratic, likelihood_of
 from sktransport.learners.models._numerics.linalg import (
+    TINY,
     combine,
     diagonal,
     diagonal_matrices,
@@ -27,11 +28,11 @@ from sktransport.learners.models._numerics.solver import EXCLUDED, fit_by_reml, 
 from sktransport.learners.models.surface.factors import Factors, Term, multiply
 from sktransport.learners.models.surface.search import Dictionary
 
-MAX_LINES = 200
-MAX_TERMS = 80
-MAX_ROUNDS = 8
-SEARCH_RIDGE = 0.3
-"""Keeps the log odds finite while terms are being chosen."""
+MAX_LINES, MAX_TERMS, MAX_ROUNDS = 200, 80, 8  # main terms tried, terms kept, rounds: the cost
+PROPOSED_RANGE, PARENTS_RANGE = (8, 30), (4, 12)  # a round's breadth, which grows as root n
+ROWS_A_TERM = 4  # with fewer, the residual variance that prices a term is unreliable
+SEARCH_RIDGE, INTERCEPT_RIDGE = 0.3, 0.01  # keep the log odds finite while terms are being chosen
+NOISE_POWER = 0.75  # a true term's own signal inflates its noise ratio, so that is not paid in full
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ class _SurfaceLearner(BaseLearner):
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         scaling, design = standardise_in_order(X, weight)
         root = np.sqrt(weight.sum())
-        n_proposed, n_parents = int(np.clip(root / 4, 8, 30)), int(np.clip(root / 8, 4, 12))
+        n_proposed = int(np.clip(root / 4, *PROPOSED_RANGE))
+        n_parents = int(np.clip(root / 8, *PARENTS_RANGE))
         dictionary = Dictionary.learn(design[1:], weight)
         return _Basis(scaling, design[1:], dictionary, X.shape[1], n_proposed, n_parents)
 
@@ -174,14 +176,13 @@ def _select(
     coef = _table([model.coef for model in models], terms, np.nan)
     before, coef = ~np.isnan(coef), np.nan_to_num(coef)
     problem = working = likelihood.quadratic(coef)
-    ridge = np.where(np.arange(coef.shape[1]) > 0, SEARCH_RIDGE, 0.01)
+    ridge = np.where(np.arange(coef.shape[1]) > 0, SEARCH_RIDGE, INTERCEPT_RIDGE)
     if problem.total is None:
         problem = Quadratic(working.gram + np.diag(ridge), working.moment)
     selection = Selection(problem, before)
-    costs = _table([model.cost for model in models], terms, 1e30)
-    # A true term's own signal inflates its ratio, so the ratio is not charged in full.
-    costs *= np.where(before, 1, _noise_ratios(likelihood, coef, working)) ** 0.75
-    selection.search(costs, np.minimum(1 + likelihood.size / 4, MAX_TERMS))
+    costs = _table([model.cost for model in models], terms, EXCLUDED)
+    costs *= np.where(before, 1, _noise_ratios(likelihood, coef, working)) ** NOISE_POWER
+    selection.search(costs, np.minimum(1 + likelihood.size / ROWS_A_TERM, MAX_TERMS))
     active = selection.active
     if problem.total is None:
         penalty = diagonal_matrices(np.where(active, ridge, EXCLUDED))
@@ -206,10 +207,10 @@ def _noise_ratios(likelihood: Likelihood, coef: Floats, working: Quadratic) -> F
     and uneven variances pass for evidence, and terms are chosen to fit single rows.
     """
     residuals = likelihood.residuals(combine(coef, likelihood.design))[0]
-    squares = residuals**2 / (likelihood.weights + 1e-300)
+    squares = residuals**2 / (likelihood.weights + TINY)
     sandwich = np.einsum("fn,fqn,fqn->fq", squares, likelihood.design, likelihood.design)
-    ratios: Floats = sandwich / (diagonal(working.gram) + 1e-300)
-    return np.maximum(ratios / (ratios[:, :1] + 1e-300), 1)
+    ratios: Floats = sandwich / (diagonal(working.gram) + TINY)
+    return np.maximum(ratios / (ratios[:, :1] + TINY), 1)
 
 
 def _function(basis: _Basis, terms: list[Term], coef: Floats) -> Function:

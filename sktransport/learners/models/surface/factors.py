@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sktransport._typing import Floats, Ints
+from sktransport.learners.models._numerics.linalg import TINY
 from sktransport.learners.models._numerics.scaling import weighted_quantiles
 
 Term = tuple[int, ...]
@@ -12,6 +13,9 @@ Term = tuple[int, ...]
 
 LINE, SQUARE, STEP, HINGE, SQUARED_HINGE, RAMP = range(6)
 _LEVELS = np.array([0.05, 0.12, 0.22, 0.35, 0.5, 0.65, 0.78, 0.88, 0.95])
+"""The quantiles at which hinges bend: symmetric about the median, and denser in the tails."""
+_BLOCK_ENTRIES = 60_000  # two blocks of this size stay in the processor's cache
+_LEAST_STEP = 1e-10  # values that are closer differ only by rounding
 
 
 @dataclass(frozen=True)
@@ -72,13 +76,13 @@ def learn_factors(columns: Floats, weight: Floats, n_steps: int) -> tuple[Factor
 
     share, bends = weight / weight.sum(), np.empty((len(kind), len(weight)))
     bends[: len(columns)] = columns
-    size = max(1, 60_000 // len(weight))
+    size = max(1, _BLOCK_ENTRIES // len(weight))
     for start in range(len(columns), len(kind), size):
         part = slice(start, start + size)
         values, line = factors.take(part)(columns), columns.take(factors.column[part], axis=0)
         mean = values @ share
         values -= mean[:, None]
-        deviation = np.sqrt(values**2 @ share) + 1e-300
+        deviation = np.sqrt(values**2 @ share) + TINY
         shape[3:5, part] /= deviation
         shape[5, part] = mean / deviation
         line *= ((values * line) @ share)[:, None]
@@ -95,7 +99,7 @@ def _bends(values: Floats, weight: Floats, n_steps: int) -> list[tuple[int, floa
         return []
     cuts = np.unique(np.minimum(positions[len(_LEVELS) :], len(distinct) - 2))
     steps = zip(distinct[cuts].tolist(), distinct[cuts + 1].tolist(), strict=True)
-    specs = [(STEP, low, high, low) for low, high in steps if high - low > 1e-10]
+    specs = [(STEP, low, high, low) for low, high in steps if high - low > _LEAST_STEP]
     if len(distinct) == 3:
         return specs
     first, last = distinct[[0, -1]].tolist()

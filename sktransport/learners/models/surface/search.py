@@ -9,16 +9,20 @@ from typing import Self
 import numpy as np
 
 from sktransport._typing import Floats, Ints
-from sktransport.learners.models._numerics.linalg import row_chunks
+from sktransport.learners.models._numerics.linalg import TIE, TINY, row_chunks
 from sktransport.learners.models.surface.factors import Factors, Term, learn_factors, multiply
 
 SEARCH_ENTRIES = 20_000_000
 """Factors times rows; longer data are searched on a fixed sample of the rows, and fitted on all."""
-MAX_PAIRED_COLUMNS = 300
+MAX_PAIRED_COLUMNS = 300  # trying every product costs the square of this
 KIND_COST = np.array([0.0, 2.5, 6.0, 5.0, 5.0, 5.0])
 """What each kind of factor pays, on the scale of a chi-square, for its freedom of shape."""
 MARGIN = 2.0
 """What every term pays beyond chance, as under AIC."""
+ALL_STEPS, STEPS_RANGE = 3_000, (3, 127)  # thresholds tried in all and a column: the search's cost
+OTHER_FACTORS, LEAST_ROWS = 20, 500  # about how many more factors a column has; the least sample
+LEAST_VARIANCE, LEAST_MERIT = 1e-6, 1e-4  # below these, a term is empty or explains nothing
+DIGITS = 7  # merits are rounded, so that rounding error does not order equal terms
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class Dictionary:
     def learn(cls, columns: Floats, weight: Floats) -> Self:
         """Build the factors of standardised columns."""
         n_columns, n_rows = max(len(columns), 1), len(weight)
-        n_steps = int(np.clip(min(np.sqrt(weight.sum()), 3_000 / n_columns), 3, 127)) | 1
-        most = max(500, SEARCH_ENTRIES // (n_columns * (n_steps + 20)))
+        n_steps = int(np.clip(min(np.sqrt(weight.sum()), ALL_STEPS / n_columns), *STEPS_RANGE)) | 1
+        most = max(LEAST_ROWS, SEARCH_ENTRIES // (n_columns * (n_steps + OTHER_FACTORS)))
         rows: Ints | slice = slice(None)
         if n_rows > most:
             rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weight))[:most])
@@ -84,7 +88,7 @@ class Dictionary:
         values = used(self.columns)
         scaled, spread = residuals[owners], np.ones(len(flat))
         choice, taken = np.zeros(len(flat)), np.zeros((len(flat), len(self.columns)), dtype=bool)
-        totals = weights.sum(axis=1) + 1e-300
+        totals = weights.sum(axis=1) + TINY
         for i, (term, fit) in enumerate(zip(renumbered, owners, strict=True)):
             if term:
                 parent = multiply(values, term)
@@ -100,9 +104,9 @@ class Dictionary:
             scores[:, part] = _chi_square(scaled @ self.bends[part].T, variances)
         costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
         starts, family = self._families
-        scores *= 1 - 1e-9 * (np.arange(len(family)) - starts[family])  # ties go to the first
+        scores *= 1 - TIE * (np.arange(len(family)) - starts[family])  # ties go to the first
         runner_up = scores < np.maximum.reduceat(scores, starts, axis=1)[:, family]
-        merit = np.where(runner_up | taken[:, self.factors.column], 0, scores / costs).round(7)
+        merit = np.where(runner_up | taken[:, self.factors.column], 0, scores / costs).round(DIGITS)
 
         proposals, start = [], 0
         for terms in parents:
@@ -129,7 +133,7 @@ class Dictionary:
         for residual, weight in zip(residuals, weights, strict=True):
             score, variance = (lines * residual) @ lines.T, (squares * weight) @ squares.T
             merit = _chi_square(score[first, second], variance[first, second]) / cost
-            merit = merit.round(7)
+            merit = merit.round(DIGITS)
             best = _largest(merit, n_terms)
             pairs = zip(first[best].tolist(), second[best].tolist(), strict=True)
             proposals.append(
@@ -139,10 +143,10 @@ class Dictionary:
 
 
 def _chi_square(score: Floats, variance: Floats) -> Floats:
-    return score**2 / (variance + 1e-6)
+    return score**2 / (variance + LEAST_VARIANCE)
 
 
 def _largest(merit: Floats, count: int) -> Ints:
     """Give the positions, in order, of the largest positive values."""
     least = np.partition(merit, -count)[-count] if len(merit) > count else 0
-    return np.flatnonzero(merit >= max(least, 1e-4))
+    return np.flatnonzero(merit >= max(least, LEAST_MERIT))
