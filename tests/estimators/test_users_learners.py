@@ -26,7 +26,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+)
 
 import sktransport as skt
 from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor
@@ -210,3 +215,15 @@ def test_a_result_has_the_column_names_that_the_steps_give():
     result = skt.estimate(pipeline, target)
     assert "age bmi" in result.methods
     assert result.estimate == model.estimate(pipeline[:-1].transform(target)).estimate
+
+
+def test_a_step_ahead_may_give_a_sparse_matrix():
+    study, target = (
+        pd.DataFrame({"band": np.digitize(rows[:, 0], [3, 4, 5, 6, 7])}) for rows in (X, TARGET)
+    )
+    found = []
+    for sparse in (True, False):
+        steps = OneHotEncoder(sparse_output=sparse), skt.TransportDR("glm", "glm", n_repeats=1)
+        model = make_pipeline(*steps).fit(study, Y, transportdr__treatment=ARM)
+        found.append(skt.estimate(model, target).estimate)
+    assert found[0] == pytest.approx(found[1])
