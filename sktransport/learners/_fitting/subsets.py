@@ -81,12 +81,12 @@ def fit_subsets(
         )
         if not constants:
             return shared
-        separate = SeparateFits(constants, X, np.unique(y) if classifier else None)
-        return _MixedFits(shared, {i: place for place, i in enumerate(varying)}, separate)
-    # A super learner calls this from inside its own tasks, one subset at a time.
-    models = Parallel(n_jobs=n_jobs if len(varying) > 1 else 1)(
-        delayed(_fit_rows)(learner, X, y, subsets[i], weights, groups) for i in varying
-    )
+        models = [shared.model(place) for place in range(len(varying))]
+    else:
+        # A super learner calls this from inside its own tasks, one subset at a time.
+        models = Parallel(n_jobs=n_jobs if len(varying) > 1 else 1)(
+            delayed(_fit_rows)(learner, X, y, subsets[i], weights, groups) for i in varying
+        )
     by_subset = constants | dict(zip(varying, models, strict=True))
     return SeparateFits(by_subset, X, np.unique(y) if classifier else None)
 
@@ -160,18 +160,3 @@ class SeparateFits:
     def model(self, i: int) -> Learner:
         """Return fit ``i``."""
         return self.models[i]
-
-
-@dataclass(frozen=True)
-class _MixedFits:
-    shared: Fits
-    places: dict[int, int]
-    constant: Fits
-
-    def predict(self, i: int, rows: Ints) -> Floats:
-        if i in self.places:
-            return self.shared.predict(self.places[i], rows)
-        return self.constant.predict(i, rows)
-
-    def model(self, i: int) -> Learner:
-        return self.shared.model(self.places[i]) if i in self.places else self.constant.model(i)
