@@ -175,7 +175,7 @@ class Result(ArmMeans):
 
         return {
             **(self._headline.to_dict() if len(self.arms) <= 2 and not withheld else headline),
-            "level": self.level,
+            "confidence_level": self.level,
             "withheld": withheld or None,
             "estimator": description.estimator,
             "population": description.population,

@@ -33,7 +33,7 @@ def balance_sites(
     parts = population.parts(study)
     of_study = sites.codes(study.covariates)
     of_population = np.concatenate([sites.codes(sample.covariates) for sample, _ in parts])
-    shares = np.bincount(of_population, values.population.share, sites.n_levels)
+    shares = np.bincount(of_population, values.population.share, sites.n_levels).astype(float)
     # Raking to the sites alone would undo what the weights had done for the other covariates.
     others = [(sample.covariates.without(sites.columns), weights) for sample, weights in parts]
     own = study.covariates.without(sites.columns)

@@ -36,10 +36,10 @@ class Tails:
         caps = _BEYOND_THE_BOUND * np.minimum(bounds, tight_bounds(raw, study.column_rows(width)))
         second, fourth = np.zeros((2, width))
         share, weights, squares = values.study.share, values.weights, values.residuals**2
-        for arm in range(len(study.arms)):
+        for arm in range(width):
             noise: Any = np.average(squares[:, arm], weights=share * weights[:, arm])
             kurtosis = 3 * noise
-            if study.binary:
+            if study.binary and arm < len(study.arms):
                 risk = np.clip(values.population.predictions[:, arm], 0, 1)
                 noise = risk * (1 - risk)
                 kurtosis = 1 - 3 * noise

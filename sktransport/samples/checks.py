@@ -37,7 +37,7 @@ def check_far_values(sample: Sample, argument: str, study: Study | None = None) 
     for j in table.encoding.numeric_columns:
         values = table.values[:, j]
         # A small target shows too little of the tail for itself.
-        known = study.covariates.values[:, j] if study and len(table) < len(study) else []
+        known = study.covariates.values[:, j] if study and len(table) < len(study) else values[:0]
         far = find_far_values(np.r_[values, known], total=float(np.nansum(values)))
         # If most of a target is far, it is in other units: a matter for the check of overlap.
         if far and 0 < len(far.among(values)) <= len(values) / 2:
@@ -177,6 +177,7 @@ def _is_label(study: Study, j: int, rows: slice) -> bool:
 def _far_error(name: str, far: FarValues, values: Floats) -> InputError:
     return InputError(
         f"{name} has {len(far.among(values)):,} far value(s), such as {far.nearest:g}, where the "
-        f"rest end at {far.edge:g}. Mark codes for missing as missing, correct typing errors and "
-        f"remove rows of totals; if the values are real, pass {arg('far_values=' + repr('keep'))}."
+        f"rest end at {far.edge:g}. Where they are codes, {arg('mark them as missing')}; correct "
+        "typing errors and remove rows of totals; if the values are real, pass "
+        f"{arg('far_values=' + repr('keep'))}."
     )
