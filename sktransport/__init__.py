@@ -2,29 +2,29 @@
 
 from sktransport import datasets, learners
 from sktransport._messages import InputError, InputWarning
+from sktransport._tables import Listing
 from sktransport._version import __version__
-from sktransport.estimators.functions import compare, estimate
+from sktransport.compose.functions import compare, estimate
+from sktransport.compose.scoring import make_nuisance_scorer
+from sktransport.diagnostics.diagnostics import Diagnostics
+from sktransport.diagnostics.overlap import OverlapWarning
 from sktransport.estimators.observational import AIPW, IPTW, IPTWRA, TMLE, GFormula
-from sktransport.estimators.scoring import make_nuisance_scorer
 from sktransport.estimators.transport import (
     TransportDR,
     TransportImputation,
     TransportTMLE,
     TransportWeighting,
 )
-from sktransport.inference.arm_means import ArmMeans
-from sktransport.inference.comparison import Comparison
-from sktransport.inference.diagnostics import Diagnostics
 from sktransport.inference.estimate import Estimate
-from sktransport.inference.listing import Listing
-from sktransport.inference.overlap import OverlapWarning
-from sktransport.inference.record import RowValues
-from sktransport.inference.result import Result
-from sktransport.inference.sensitivity import Sensitivity
-from sktransport.inference.subgroup_results import SubgroupResults, WaldTest
 from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor, cross_validated_auc
-from sktransport.nuisance.density_ratio import BaseDensityRatio, EntropyBalancing
+from sktransport.learners.models.density_ratio import BaseDensityRatio, EntropyBalancing
+from sktransport.results.arm_means import ArmMeans
+from sktransport.results.comparison import Comparison
+from sktransport.results.result import Result
+from sktransport.results.rows import RowValues, Workings
+from sktransport.results.subgroup_results import SubgroupResults, WaldTest
 from sktransport.samples.summary import TargetSummary
+from sktransport.sensitivity.bounds import Sensitivity
 
 __all__ = [
     "AIPW",
@@ -54,6 +54,7 @@ __all__ = [
     "TransportTMLE",
     "TransportWeighting",
     "WaldTest",
+    "Workings",
     "__version__",
     "compare",
     "cross_validated_auc",

@@ -1,1 +1,1 @@
-"""The public estimators, and the one path that they share."""
+"""The public estimators and their parameters."""

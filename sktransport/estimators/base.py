@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sktransport._messages import InputError
 from sktransport._typing import Data, Floats
-from sktransport.estimators.engine import FittedStudy
-from sktransport.estimators.settings import Rule, read_settings
+from sktransport.engine.fit import FittedStudy, fit
+from sktransport.estimators.parameters import read_settings
+from sktransport.inference.rules import Rule
 from sktransport.samples.reading import read_study
 from sktransport.samples.vectors import (
     arm_position,
@@ -27,7 +28,7 @@ class CausalEstimator(BaseEstimator):
     """Base class of all the estimators; a subclass picks a rule and a population."""
 
     inference: str
-    _rule: ClassVar[Rule]
+    _rule: ClassVar[type[Rule]]
     # Requested for the class, so that users of metadata routing need no set_fit_request.
     __metadata_request__fit: ClassVar = {"treatment": True, "clusters": True, "sample_weight": True}
 
@@ -75,7 +76,7 @@ class CausalEstimator(BaseEstimator):
             settings.continuous,
         )
         validate_data(self, X, skip_check_array=True)
-        self._fitted = FittedStudy.fit(study, settings)
+        self._fitted = fit(study, settings)
         self.arms_ = study.arms
         return self
 

@@ -3,10 +3,12 @@
 from typing import Any
 
 from sktransport._typing import Learner
+from sktransport.engine.estimate import estimate
 from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin
 from sktransport.estimators.docstrings import document_options
-from sktransport.inference.result import Result
-from sktransport.inference.subgroup_results import SubgroupResults
+from sktransport.inference import rules
+from sktransport.results.result import Result
+from sktransport.results.subgroup_results import SubgroupResults
 from sktransport.samples.population import Population
 from sktransport.samples.subgroups import with_subgroups
 
@@ -32,8 +34,9 @@ class ObservationalEstimator(CausalEstimator):
         """
         fitted = self._fitted_study()
         population = Population.within(fitted.study, estimand)
-        return fitted.estimate(
-            with_subgroups(population, by, fitted.study, None, fitted.settings.n_imputations > 0)
+        return estimate(
+            fitted,
+            with_subgroups(population, by, fitted.study, None, fitted.settings.n_imputations > 0),
         )
 
 
@@ -52,7 +55,7 @@ class TMLE(OutcomeModelMixin, ObservationalEstimator):
     >>> risk_ratio = result.ratio()
     """
 
-    _rule = "targeted"
+    _rule = rules.Targeted
 
     def __init__(
         self,
@@ -87,7 +90,7 @@ class AIPW(OutcomeModelMixin, ObservationalEstimator):
     It is consistent if either the outcome model or the propensity model is right.
     """
 
-    _rule = "one_step"
+    _rule = rules.OneStep
 
     def __init__(
         self,
@@ -121,7 +124,7 @@ class GFormula(OutcomeModelMixin, ObservationalEstimator):
     It is consistent only if that model is right.
     """
 
-    _rule = "imputation"
+    _rule = rules.Imputation
 
     def __init__(
         self,
@@ -151,7 +154,7 @@ class IPTW(ObservationalEstimator):
     It is consistent only if the propensity model is right.
     """
 
-    _rule = "weighting"
+    _rule = rules.Weighting
 
     def __init__(
         self,
@@ -184,7 +187,7 @@ class IPTWRA(OutcomeModelMixin, ObservationalEstimator):
     ``predict`` uses the unweighted outcome model.
     """
 
-    _rule = "weighted_regression"
+    _rule = rules.WeightedRegression
 
     def __init__(
         self,

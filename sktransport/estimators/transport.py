@@ -4,11 +4,13 @@ from typing import Any
 
 from sktransport._messages import InputError
 from sktransport._typing import Data, Learner
+from sktransport.engine.checks import check_summary_options
+from sktransport.engine.estimate import estimate
 from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin
 from sktransport.estimators.docstrings import document_options
-from sktransport.estimators.guards import check_summary_options
-from sktransport.inference.result import Result
-from sktransport.inference.subgroup_results import SubgroupResults
+from sktransport.inference import rules
+from sktransport.results.result import Result
+from sktransport.results.subgroup_results import SubgroupResults
 from sktransport.samples.population import Population
 from sktransport.samples.reading import read_target
 from sktransport.samples.subgroups import with_subgroups
@@ -62,14 +64,15 @@ class TransportEstimator(CausalEstimator):
                 "by": by,
             }
             check_summary_options(fitted.settings, self.inference, given)
-            return fitted.match(X_target)
+            return estimate(fitted, Population("summary", summary=X_target))
         self._check_columns(X_target)
         target = read_target(X_target, fitted.study, sample_weight, clusters)
         population = Population.of(fitted.study, target, nested)
-        return fitted.estimate(
+        return estimate(
+            fitted,
             with_subgroups(
                 population, by, fitted.study, X_target, fitted.settings.n_imputations > 0
-            )
+            ),
         )
 
 
@@ -88,7 +91,7 @@ class TransportDR(OutcomeModelMixin, TransportEstimator):
     >>> low, high = result.conf_int()
     """
 
-    _rule = "one_step"
+    _rule = rules.OneStep
 
     def __init__(
         self,
@@ -125,7 +128,7 @@ class TransportTMLE(OutcomeModelMixin, TransportEstimator):
     As robust as :class:`TransportDR`, and its arm means stay within the outcome's range.
     """
 
-    _rule = "targeted"
+    _rule = rules.Targeted
 
     def __init__(
         self,
@@ -163,7 +166,7 @@ class TransportImputation(OutcomeModelMixin, TransportEstimator):
     ``effect_learner``.
     """
 
-    _rule = "imputation"
+    _rule = rules.Imputation
 
     def __init__(
         self,
@@ -198,7 +201,7 @@ class TransportWeighting(TransportEstimator):
     matching-adjusted indirect comparison.
     """
 
-    _rule = "weighting"
+    _rule = rules.Weighting
 
     def __init__(
         self,

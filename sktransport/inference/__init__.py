@@ -1,1 +1,1 @@
-"""From nuisance values to arm means, their variance and the result."""
+"""The mathematics of ``docs/methods.md``: weights, rules and variance."""

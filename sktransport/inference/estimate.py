@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from scipy.special import ndtri, stdtr, stdtrit
 
 from sktransport._messages import InputError
-from sktransport.inference.listing import format_interval, format_number, format_p
+from sktransport._tables import format_interval, format_number, format_p
 
 
 @dataclass(frozen=True)

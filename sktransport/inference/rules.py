@@ -1,123 +1,125 @@
-"""The rules for each arm's mean, and their influence values. ``docs/methods.md`` has the formulas.
+"""The rules for each column's mean, and the rows' contributions to its error.
 
-Arrays have a row for each person and a column for each arm.
+``docs/methods.md`` has the formulas, under "Rules" and "Variance".
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from sktransport._typing import Bools, Floats
+from sktransport._typing import Floats
+from sktransport.inference.terms import Term
+
+Refit = Callable[[Floats], Floats]
+"""Gives the outcome model's predictions when it is fitted under these weights of the rows."""
 
 # How far inside the outcome's range a prediction is kept, so that its logit is finite.
 _MARGIN = 1e-6
+_ROUNDING = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """The nuisance values on a set of rows."""
+@dataclass(frozen=True)
+class Rule:
+    """Turns a term into means. On its own, it is the form that all the rules share."""
 
-    share: Floats
-    """Survey weights that add to one."""
-    predictions: Floats
-    weights: Floats
-    """The weight that the row would have if it showed the arm's outcome."""
-    averaged: Floats | float = 1.0
-    """Zero for a column whose predictions only correct another's, and are not averaged."""
+    uses_weights: ClassVar[bool] = True
+    uses_predictions: ClassVar[bool] = True
+    doubly_robust: ClassVar[bool] = False
+    """Whether the contributions below are its influence values. If not, it is bootstrapped."""
 
-    def mean(self, values: Floats) -> Floats:
-        """Average over the rows."""
-        return np.asarray(self.share @ values)
+    def update(self, term: Term, refit: Refit) -> Term:
+        """Improve the predictions, once the weights are settled."""
+        return term
 
+    def means(self, term: Term) -> Floats:
+        """Give the population mean of the predictions, plus the weighted mean of the residuals."""
+        return _mean_prediction(term) + term.study.mean(term.weights * term.residuals)
 
-@dataclass(frozen=True, eq=False)
-class Values:
-    """Everything that a rule reads."""
-
-    study: Rows
-    population: Rows
-    outcome: Floats
-    seen: Bools
-    """Whether the row is in the arm and has an outcome; elsewhere ``outcome`` is zero."""
-    normalized: bool
-
-    @property
-    def weights(self) -> Floats:
-        """Each study row's weight for each arm."""
-        return self.study.weights * self.seen
-
-    @property
-    def residuals(self) -> Floats:
-        """The outcome minus each arm's prediction."""
-        return self.outcome - self.study.predictions
+    def contributions(self, term: Term) -> tuple[Floats, Floats]:
+        """Give each study row's and each population row's contribution to the error."""
+        weighted = term.weights * term.residuals
+        centred = weighted - term.study.mean(weighted) * (term.weights if term.normalized else 1)
+        of_population = term.population.predictions - _mean_prediction(term)
+        of_population *= term.population.share[:, None]
+        return term.study.share[:, None] * centred, of_population
 
 
-def imputation(values: Values) -> Floats:
-    """Average the predictions over the population."""
-    return values.population.mean(values.population.predictions) * values.population.averaged
+class Weighting(Rule):
+    """There are no predictions, so the residuals are the outcomes."""
+
+    uses_predictions = False
 
 
-def weighting(values: Values) -> Floats:
-    """Average the weighted outcomes over the study."""
-    return values.study.mean(values.weights * values.outcome)
+class OneStep(Rule):
+    """The form as it stands."""
+
+    doubly_robust = True
 
 
-def one_step(values: Values) -> Floats:
-    """Correct the imputation by the weighted residuals."""
-    return imputation(values) + values.study.mean(values.weights * values.residuals)
+class Imputation(Rule):
+    """The predictions alone."""
+
+    uses_weights = False
+
+    def means(self, term: Term) -> Floats:
+        """Average the predictions over the population."""
+        return _mean_prediction(term)
 
 
-def study_influence(values: Values) -> Floats:
-    """Give each study row's contribution to the error of a doubly robust rule."""
-    weights = values.weights
-    weighted = weights * values.residuals
-    correction = values.study.mean(weighted)
-    centred = weighted - correction * (weights if values.normalized else 1)
-    return values.study.share[:, None] * centred
+class WeightedRegression(Imputation):
+    """Imputation, with the outcome model fitted under the weights."""
+
+    uses_weights = True
+
+    def update(self, term: Term, refit: Refit) -> Term:
+        """Refit the outcome model."""
+        predictions = refit(term.weights.sum(axis=1) * term.study.share)
+        return term.with_predictions(predictions, predictions)
 
 
-def population_influence(population: Rows) -> Floats:
-    """Give each population row's contribution."""
-    centred = population.predictions - population.mean(population.predictions)
-    centred *= population.share[:, None]
-    centred *= population.averaged
-    return centred
+@dataclass(frozen=True)
+class Targeted(Imputation):
+    """Imputation, with predictions that leave the weighted residuals nothing to correct."""
+
+    fluctuation: str = "weighted"
+    uses_weights: ClassVar[bool] = True
+    doubly_robust: ClassVar[bool] = True
+
+    def update(self, term: Term, refit: Refit) -> Term:
+        """Shift the predictions on the logit scale: all alike, or in proportion to the weight."""
+        outcome = term.study.predictions + term.residuals
+        low, high = (0, 1) if term.binary else (outcome[term.seen].min(), outcome[term.seen].max())
+        span, samples = (high - low) or 1.0, (term.study, term.population)
+        logits = [logit(((s.predictions - low) / span).clip(_MARGIN, 1 - _MARGIN)) for s in samples]
+        for j, seen in enumerate(term.seen.T):
+            weights = term.study.weights[seen, j]
+            slopes = [
+                s.weights[:, j] / weights.max() if self.fluctuation == "covariate" else np.ones(1)
+                for s in samples
+            ]
+            shift = _solve_for_shift(
+                (outcome[seen, j] - low) / span,
+                logits[0][seen, j],
+                np.broadcast_to(slopes[0], len(seen))[seen],
+                weights * term.study.share[seen],
+            )
+            for part, slope in zip(logits, slopes, strict=True):
+                part[:, j] += shift * np.maximum(slope, _ROUNDING)
+        return term.with_predictions(*(low + span * expit(part) for part in logits))
 
 
-def target(values: Values, bounds: tuple[float, float], covariate: bool) -> Values:
-    """Shift each arm's predictions on the logit scale until the weighted residuals average zero.
-
-    Imputation with the shifted predictions is the targeted rule. With ``covariate`` the shift is
-    proportional to the weight; otherwise it is the same for every row.
-    """
-    low, span = bounds[0], (bounds[1] - bounds[0]) or 1.0
-    parts = (
-        [values.study] if values.population is values.study else [values.study, values.population]
-    )
-    logits = [logit(np.clip((p.predictions - low) / span, _MARGIN, 1 - _MARGIN)) for p in parts]
-    for arm, seen in enumerate(values.seen.T):
-        weights = values.study.weights[seen, arm]
-        slopes = [p.weights[:, arm] / weights.max() if covariate else np.ones(1) for p in parts]
-        shift = _fluctuation(
-            (values.outcome[seen, 0] - low) / span,
-            logits[0][seen, arm],
-            slopes[0][seen] if covariate else slopes[0],
-            weights * values.study.share[seen],
-        )
-        for part, slope in zip(logits, slopes, strict=True):
-            part[:, arm] += shift * slope
-    parts = [
-        replace(p, predictions=low + span * expit(z)) for p, z in zip(parts, logits, strict=True)
-    ]
-    return replace(values, study=parts[0], population=parts[-1])
+def _mean_prediction(term: Term) -> Floats:
+    return term.population.mean(term.population.predictions)
 
 
-def _fluctuation(outcome: Floats, offset: Floats, slope: Floats, weights: Floats) -> float:
+def _solve_for_shift(outcome: Floats, offset: Floats, slope: Floats, weights: Floats) -> float:
     counted = outcome[weights > 0]
-    if counted.max() <= 0 or counted.min() >= 1:  # no events, or nothing else
-        return -np.inf if counted.max() <= 0 else np.inf
+    if counted.max() <= _ROUNDING or counted.min() >= 1 - _ROUNDING:  # no events, or nothing else
+        return -np.inf if counted.max() <= _ROUNDING else np.inf
 
     def score(shift: float) -> float:
         return float(weights @ (outcome - expit(offset + shift * slope)))

@@ -1,78 +1,169 @@
-"""Add the rows' contributions up into a covariance."""
+"""From the rows' contributions to the covariance: "Variance" in ``docs/methods.md``.
+
+Under poor overlap, the squared residuals at hand understate the error in most samples and
+overstate it in a few. The three guards of ``inference="auto"`` are numbered as they are there.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from sktransport._typing import Floats, Ints
-from sktransport.inference.joint import Component
-from sktransport.samples.population import Population
-from sktransport.samples.sample import Sample, Study
-from sktransport.samples.units import effective_size
+from sktransport.inference.analysis import Analysis
+from sktransport.inference.covariance import Component, Joint, scatter
+from sktransport.inference.terms import Term, sum_by_arm
+from sktransport.inference.weight_bound import TIGHT, growing_bounds
+from sktransport.samples.sample import Study
+from sktransport.samples.units import effective_size, totals
+
+# Weight that a bound cuts off is still carried, by the outcome model and so by the rows that fit
+# it. Counting weights up to this multiple of the tight bound allows for that.
+_BEYOND_THE_BOUND = 2
+# Weights that average more than this are miscalibrated, and normalising shrank them.
+_MISCALIBRATED = 2
+# The variance that puts a 95% limit at three over the number of rows.
+_RULE_OF_THREE = (3 / 1.96) ** 2
 
 
 @dataclass(frozen=True, eq=False)
 class Contributions:
-    """Contributions of one independent sample's rows, with their clusters."""
+    """What the rows of one independent sample contribute to the error.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n_rows, n_columns)
+        The contributions. Their totals within units are squared and added.
+    units : ndarray of shape (n_rows,) or None
+        Each row's independent unit; None if it is its own.
+    correction : ndarray of shape (n_columns,)
+        What each column's variance is then multiplied by.
+    df : ndarray of shape (n_columns,)
+        The degrees of freedom.
+    """
 
     rows: Floats
-    clusters: Ints | None
-    units: Floats
-    """The effective number of independent units behind each column."""
+    units: Ints | None
+    correction: Floats
+    df: Floats
 
-    def by_unit(self, n_clusters: int = 0) -> Floats:
-        """Sum within clusters."""
-        if self.clusters is None:
-            return self.rows
-        return np.column_stack([np.bincount(self.clusters, v, n_clusters) for v in self.rows.T])
+    @classmethod
+    def _of(cls, rows: Floats, units: Ints | None, size: Any, corrected: bool) -> "Contributions":
+        """Guard 2: centring takes a degree of freedom from ``size`` effective units."""
+        size = np.broadcast_to(np.asarray(size, dtype=float), rows.shape[1])
+        return cls(rows, units, size / (size - corrected), size - 1)
 
 
-def gather(
-    study: Study, population: Population, of_study: Floats, of_population: Floats
-) -> list[Contributions]:
-    """Sort contributions into independent samples; a row in both roles is one unit."""
-    width = of_study.shape[1]
-    # Columns beyond the arms' own, such as the effect model's, rest on all the study's units.
-    extra = np.full(width - min(width, len(study.arms)), study.effective_units())
-    units = np.concatenate([study.effective_arm_units, extra])
-    target = population.target
-    if target is not None and not (population.includes_study or population.shares_units):
-        return [
-            Contributions(of_study, study.units, units),
-            Contributions(of_population, target.units, np.full(width, target.effective_units())),
+def joint_distribution(analyses: Sequence[Analysis], bootstrap: Component | None) -> Joint:
+    """Give the arm means of every subgroup, one after another, with their covariance."""
+    first, estimates = analyses[0], np.hstack([a.estimates for a in analyses])
+    components = {"repeats": Component(scatter(estimates) / len(estimates))}
+    if bootstrap is None:
+        samples = [
+            independent_samples(a, a.solution.of_study * inflation(a), a.solution.of_population)
+            for a in analyses
         ]
-    both = of_population.copy(order="K")
-    if not population.includes_study:
-        both = np.vstack([np.zeros_like(of_study), both])
-    both[: len(study)] += of_study
-    samples: list[Sample] = [study] if target is None else [study, target]
-    labels = [sample.units for sample in samples if sample.units is not None]
-    return [Contributions(both, np.concatenate(labels) if labels else None, units)]
-
-
-def sandwich(subgroups: Sequence[Contributions], corrected: bool = False) -> Component:
-    """Square and add the units' totals, jointly for subgroups that have no row in common.
-
-    ``corrected`` allows for the degree of freedom that centring takes from few units.
-    """
-    labels = [part.clusters for part in subgroups if part.clusters is not None]
-    if labels:
-        n_clusters = max(int(clusters.max()) for clusters in labels) + 1
-        totals = np.hstack([part.by_unit(n_clusters) for part in subgroups])
-        covariance = totals.T @ totals
+        components |= {name: sandwich([own[name] for own in samples]) for name in samples[0]}
     else:
-        blocks = [part.rows.T @ part.rows for part in subgroups]
-        covariance = blocks[0] if len(blocks) == 1 else block_diag(*blocks)
-    units = np.concatenate([part.units for part in subgroups])
-    if corrected:
-        factor = np.sqrt(units / (units - 1))
-        covariance = covariance * np.outer(factor, factor)
-    return Component(covariance, units - 1.0)
+        components["bootstrap"] = bootstrap
+    powers = np.hstack([a.solution.expected_powers for a in analyses])  # for guard 3
+    joint = Joint(estimates.mean(axis=0), components, powers if len(powers) else None)
+    joint = joint.mapped(block_diag(*[sum_by_arm(a.columns, a.study.arms) for a in analyses]))
+
+    floors = [variance_without_spread(a.study, a.solution.weights[:, a.arms]) for a in analyses]
+    means = joint.means.clip(0, 1) if first.study.binary and not first.effect_only else joint.means
+    floor = Component(np.diag(np.hstack(floors)))
+    return Joint(means, joint.components | {"constant outcomes": floor}, joint.powers)
 
 
-def variance_without_events(study: Study, weights: Floats) -> Floats:
+def independent_samples(
+    analysis: Analysis, of_study: Floats, of_population: Floats
+) -> dict[str, Contributions]:
+    """Sort contributions into independent samples; a row in both roles is one unit."""
+    study, guarded = analysis.study, analysis.inference == "auto"
+    # Sensitivity analysis adds columns of its own, whose sizes do not matter.
+    sizes = np.resize([study.effective_units(rows) for rows in analysis.seen.T], of_study.shape[1])
+    units = analysis.population_units
+    if analysis.target_size is None:
+        if study.units is not None and units is not None:
+            rows, units = np.vstack([of_study, of_population]), np.r_[study.units, units]
+        else:
+            rows = of_population.copy(order="K")
+            rows[: len(study)] += of_study
+        return {"study": Contributions._of(rows, units, sizes, guarded)}
+    own = Contributions._of(of_study, study.units, sizes, guarded)
+    if analysis.inference == "sandwich":  # whose leverages have done guard 2 for single rows
+        weighted = effective_size(analysis.solution.weights * study.survey[:, None])
+        own = Contributions._of(of_study, study.units, sizes, study.units is not None)
+        np.minimum(own.df, np.maximum(weighted - 1, 1), out=own.df)
+    target = Contributions._of(of_population, units, analysis.target_size, guarded)
+    return {"study": own, "target": target}
+
+
+def sandwich(subgroups: Sequence[Contributions]) -> Component:
+    """Square and add the units' totals, jointly for subgroups that have no row in common."""
+    if subgroups[0].units is None:
+        covariance = block_diag(*(part.rows.T @ part.rows for part in subgroups))
+    else:
+        n_units = 1 + max(int(part.units.max()) for part in subgroups if part.units is not None)
+        sums = np.hstack([totals(part.rows, part.units, n_units) for part in subgroups])
+        covariance = sums.T @ sums
+    factor = np.sqrt(np.concatenate([part.correction for part in subgroups]))
+    df = np.concatenate([part.df for part in subgroups])
+    return Component(covariance * np.outer(factor, factor), df)
+
+
+def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study) -> Floats:
+    """Predict the sums of the study's squared and fourth-power contributions.
+
+    The models average over the whole population, where the rows at hand are only the few seen.
+    """
+    caps = _BEYOND_THE_BOUND * np.minimum(bounds, growing_bounds(raw, study, TIGHT))
+    powers, share = np.zeros((2, len(bounds))), term.study.share
+    for j, (weights, residuals) in enumerate(zip(term.weights.T, term.residuals.T, strict=True)):
+        noise: Any = np.average(residuals**2, weights=share * weights)
+        kurtosis = 3 * noise
+        if term.binary:
+            risk = term.population.predictions[:, j].clip(0, 1)
+            noise = risk * (1 - risk)
+            kurtosis = 1 - 3 * noise
+        capped = np.minimum(raw.population.weights[:, j], caps[j])
+        capped /= max(1, share @ np.minimum(raw.weights[:, j], bounds[j]) / _MISCALIBRATED)
+        parts = term.population.share * capped * noise
+        # A row's share is 1/n without survey weights. With them, what counts is the share of the
+        # rows that the variance comes from.
+        found = (weights * residuals) ** 2
+        if found @ share > 0:
+            found /= found.max()
+            powers[0, j] = np.average(share, weights=share * found) * parts.sum()
+            cubed = np.average(share**3, weights=share * found**2)
+            powers[1, j] = cubed * (parts @ (capped**2 * kurtosis))
+    return powers
+
+
+def inflation(analysis: Analysis) -> Floats:
+    """Guard 1: give the factor that raises the study's contributions to their expected size."""
+    found = (analysis.solution.of_study**2).sum(axis=0)
+    expected = analysis.solution.expected_powers[:1].sum(axis=0)
+    return np.asarray(np.sqrt(np.maximum(expected / np.where(found > 0, found, np.inf), 1)))
+
+
+def variance_without_spread(study: Study, weights: Floats) -> Floats:
     """Give an arm whose outcomes are all alike the interval of the rule of three."""
+    if (varied := np.isnan(study.constant_outcomes)).all():
+        return np.zeros(len(varied))
     sizes = np.minimum(effective_size(weights * study.survey[:, None]), study.effective_arm_units)
-    return np.where(np.isnan(study.constant_outcomes), 0, (3 / 1.96 * study.span / sizes) ** 2)
+    return np.where(varied, 0, _RULE_OF_THREE * (study.span / sizes) ** 2)
+
+
+def unadjusted(study: Study) -> Joint:
+    """Give the study's own observed means, with its survey weights and clusters."""
+    shares = study.survey[:, None] * study.seen
+    shares /= shares.sum(axis=0)
+    outcome = np.nan_to_num(study.outcome)
+    rows = shares * (outcome[:, None] - outcome @ shares)
+    own = sandwich([Contributions._of(rows, study.units, study.effective_arm_units, True)])
+    floor = Component(np.diag(variance_without_spread(study, study.seen.astype(float))))
+    return Joint(outcome @ shares, {"study": own, "constant outcomes": floor})

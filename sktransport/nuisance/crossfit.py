@@ -6,13 +6,13 @@ from itertools import islice
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
 
 from sktransport._parallel import Workers
 from sktransport._typing import Bools, Floats, Ints, Learner
 from sktransport.learners import GLMClassifier
+from sktransport.learners._fitting.parts import final_step
 from sktransport.learners._fitting.subsets import fit_subsets, shares_work
-from sktransport.nuisance.density_ratio import EntropyBalancing
+from sktransport.learners.models.density_ratio import EntropyBalancing
 from sktransport.nuisance.models import Model
 from sktransport.samples.recording import Rounding
 from sktransport.samples.sample import Sample
@@ -38,9 +38,7 @@ class Job:
 
     def comparing_groups(self) -> "Job":
         """Round the covariates alike in all classes, unless the learner can only draw lines."""
-        learner = self.model.learner
-        last = learner[-1] if isinstance(learner, Pipeline) else learner
-        if isinstance(last, _LINEAR):
+        if isinstance(final_step(self.model.learner), _LINEAR):
             return self
         rounding = Rounding.learn(self.sample.covariates, self.response.astype(np.intp))
         sample = replace(self.sample, covariates=rounding(self.sample.covariates))

@@ -1,213 +1,125 @@
-"""Direct estimators of the density ratio."""
+"""The population's density over the study's: r in ``docs/methods.md``."""
 
-from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sktransport._messages import InputError
-from sktransport._tilting import standardize, tilt
-from sktransport._typing import Data, Floats
-from sktransport.learners._fitting.predictions import LikeliestClassMixin
-from sktransport.samples.encoding import ColumnEncoding
-from sktransport.samples.vectors import read_weights
+from sktransport._messages import InputError, arg
+from sktransport._parallel import Workers
+from sktransport._typing import Floats, Ints
+from sktransport.learners._fitting.parts import final_step
+from sktransport.learners.models.density_ratio import EntropyBalancing
+from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
+from sktransport.nuisance.default_library import is_default_library, prepare
+from sktransport.nuisance.folds import Folds, split_target
+from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, StudyFit
+from sktransport.samples.population import Population
+from sktransport.samples.sample import Sample, Study
+from sktransport.samples.table import Table
 
-# A penalty this small asks for exact balance, and a miss of this many SDs is no rare level's.
-_EXACT, _LARGEST_MISS = 1e-4, 0.25
+# The smaller sample limits what a classifier can learn, so "auto" trains on at most this many
+# target rows for each study row. Every target row still counts in the estimate.
+_TARGET_ROWS_A_STUDY_ROW = 10
+_FEWEST_TARGET_ROWS = 10_000
 
 
-class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
-    """Base class for estimators of the target's density over the study's.
+@dataclass(frozen=True, eq=False)
+class TargetClassifier:
+    """One split's classifier of target against study, read as a ratio of densities."""
 
-    A subclass writes :meth:`fit_ratio` and :meth:`density_ratio`, on numeric arrays. This class
-    presents the result as a classifier of target (``y = 1``) against study (``y = 0``), so it can
-    be a ``density_ratio_learner``, a step of a Pipeline or a member of a super learner.
+    model: CrossFit
+    ratios: list[Floats]
+    """On the study's rows, and on the target's."""
 
-    Attributes
-    ----------
-    classes_ : ndarray of shape (2,)
-        The labels of the study and of the target.
-    prior_odds_ : float
-        The target's total weight over the study's, in the training rows.
-    """
 
-    @abstractmethod
-    def fit_ratio(
-        self, study: Floats, target: Floats, study_weight: Floats, target_weight: Floats
-    ) -> Any:
-        """Learn the ratio.
+def population_ratios(
+    study: Study, population: Population, propensity: Floats, classifier: TargetClassifier | None
+) -> list[Floats]:
+    """Give r on the study's rows, and then on those of any target."""
+    samples = population.samples(study)
+    ratios = [np.ones(1)] * len(samples) if classifier is None else classifier.ratios
+    if population.kind == "nested":
+        share = study.survey.sum() / sum(sample.survey.sum() for sample in samples)
+        ratios = [share + (1 - share) * ratio for ratio in ratios]
+    elif (arm := population.reference_arm) is not None:
+        share = np.average(study.arm == arm, weights=study.survey)
+        ratios = [np.maximum(propensity[:, arm], SMALLEST_PROBABILITY) / share]
+    elif population.matched is not None:
+        ratios = [population.matched / study.survey * study.survey.sum()]
+    if population.complete_sites is None:
+        return ratios
+    kept = 1 - population.share_left_out(study)
+    return [r * population.admits(study, s) / kept for r, s in zip(ratios, samples, strict=True)]
 
-        Parameters
-        ----------
-        study, target : ndarray of shape (n_rows, n_features)
-            Each sample's covariates, with indicator columns for categories.
-        study_weight, target_weight : ndarray of shape (n_rows,)
-            Survey weights that add to one in each sample.
-        """
 
-    @abstractmethod
-    def density_ratio(self, X: Floats) -> Floats:
-        """Give the ratio at each row, scaled to average one over the study.
+def fold_labels(fit: StudyFit, population: Population) -> list[Ints]:
+    """Give the folds of the study's rows and any target's; one fit always deals the same way."""
+    if population.target is None:
+        return [fit.folds.label]
+    rng = np.random.default_rng([fit.seed, 1])
+    return [fit.folds.label, split_target(population, fit.study, fit.folds, rng)]
 
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_features)
-            Covariates, as in :meth:`fit_ratio`.
 
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit on stacked rows.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_features)
-            The study's and the target's covariates.
-        y : array-like of shape (n_rows,)
-            0 for the study and 1 for the target.
-        sample_weight : array-like of shape (n_rows,), optional
-            Survey weights.
-
-        Returns
-        -------
-        self
-        """
-        self._encoding = ColumnEncoding.learn(X)
-        matrix = self._matrix(X, y=y, reset=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_consistent_length(matrix, y)
-        check_classification_targets(y)
-        if (kind := type_of_target(y)) != "binary":
-            raise InputError(f"Only binary classification is supported, but y is {kind}.")
-        weights = read_weights(sample_weight, len(y))
-        weights = np.ones(len(y)) if weights is None else weights
-        self.classes_ = np.unique(y[weights > 0])
-        if len(self.classes_) < 2:
-            raise InputError("y has only one class; it must mark rows of both study and target.")
-        study, target = ((y == label) & (weights > 0) for label in self.classes_)
-        totals = weights[study].sum(), weights[target].sum()
-        self.prior_odds_ = totals[1] / totals[0]
-        self.fit_ratio(
-            matrix[study], matrix[target], weights[study] / totals[0], weights[target] / totals[1]
+def fit_classifiers(
+    fits: Sequence[StudyFit], population: Population, choice: Any, workers: Workers
+) -> Iterator[TargetClassifier | None]:
+    """Cross-fit the classifier on each split of the study, where there is a target."""
+    if population.target is None or choice is None:
+        yield from [None] * len(fits)
+        return
+    jobs = [_job(fit, population, choice) for fit in fits]
+    for fit, job, fitted in zip(fits, jobs, run_jobs(jobs, workers), strict=True):
+        totals = np.array(
+            [np.bincount(job.response[rows], job.sample.survey[rows], 2) for rows in job.training]
         )
-        return self
-
-    def predict_proba(self, X: Data) -> Floats:
-        """Give the probabilities of study and target that the ratio implies.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-        """
-        check_is_fitted(self, "prior_odds_")
-        ratio = np.asarray(self.density_ratio(self._matrix(X, reset=False)), dtype=float)
-        if (ratio < 0).any():
-            raise InputError(f"{type(self).__name__}.density_ratio gave a negative value.")
-        odds = self.prior_odds_ * ratio
-        return np.column_stack([1 / (1 + odds), odds / (1 + odds)])
-
-    def _matrix(self, X: Data, **checks: Any) -> Floats:
-        if self._encoding.library is None and self._encoding.all_numeric:
-            X = check_array(X)
-        validate_data(self, X, skip_check_array=True, **checks)
-        return np.asarray(check_array(self._encoding.transform(X)))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+        if not totals.all():
+            raise InputError(f"{arg('X_target')} has too few clusters. Use {arg('cv=1')}.")
+        for last in map(final_step, fitted):
+            if isinstance(last, EntropyBalancing):
+                last._check_balance()
+        model, ratios = CrossFit(job.model, (fitted,), True, job.rounding), []
+        for sample, label in zip(
+            population.samples(fit.study), fold_labels(fit, population), strict=True
+        ):
+            shares = np.maximum(model.predict(sample.covariates, label), SMALLEST_PROBABILITY)
+            ratios.append(shares[:, 1] / shares[:, 0] * (totals[:, 0] / totals[:, 1])[label])
+        yield TargetClassifier(model, ratios)
 
 
-class EntropyBalancing(BaseDensityRatio):
-    """The ratio nearest to one that gives the study the target's covariate means.
+def _job(fit: StudyFit, population: Population, choice: Any) -> Job:
+    study, target, label = fit.study, population.target, fold_labels(fit, population)[1]
+    assert target is not None
+    most = max(_FEWEST_TARGET_ROWS, _TARGET_ROWS_A_STUDY_ROW * len(study))
+    if is_default_library(choice) and len(target) > most:
+        rng = np.random.default_rng([fit.seed, 2])
+        rows = np.sort(rng.choice(len(target), most, replace=False))
+        target, label = target.take(rows), label[rows]
+    both = Sample(
+        Table(
+            np.vstack([study.covariates.values, target.covariates.values]),
+            study.covariates.encoding,
+        ),
+        np.concatenate([_relative_weights(study), _relative_weights(target)]),
+        groups=_joint_groups(study, target, population.shares_units),
+    )
+    return Job(
+        prepare("density_ratio_learner", choice, 2, fit.seed),
+        both,
+        np.repeat([0, 1], [len(study), len(target)]),
+        np.hstack([fit.folds.training, Folds.of(label, len(fit.folds)).training]),
+    ).comparing_groups()
 
-    The ratio is log-linear in the balanced features (Hainmueller 2012).
 
-    Parameters
-    ----------
-    degree : {1, 2}, default=1
-        Balance the means, or the variances too.
-    penalty : float, default=1e-8
-        A ridge penalty on the slopes of the standardised features. Larger values give up some
-        balance for steadier weights.
+def _relative_weights(sample: Sample) -> Floats:
+    """Weights with mean one; equal weights become exactly one, and so need no learner's support."""
+    weights = sample.survey / sample.survey.max()
+    return np.asarray(weights / weights.mean())
 
-    Attributes
-    ----------
-    coef_ : ndarray
-        The slopes of the log ratio in the standardised features.
 
-    Examples
-    --------
-    >>> model = EntropyBalancing().fit([[0], [1], [0], [1], [1], [1]], [0, 0, 1, 1, 1, 1])
-    >>> model.density_ratio(np.array([[0.0], [1.0]])).round(3)
-    array([0.5, 1.5])
-    """
-
-    def __init__(self, degree: int = 1, penalty: float = 1e-8) -> None:
-        self.degree = degree
-        self.penalty = penalty
-
-    def fit_ratio(
-        self, study: Floats, target: Floats, study_weight: Floats, target_weight: Floats
-    ) -> Self:
-        """Solve for the slopes that balance the features.
-
-        Parameters
-        ----------
-        study, target, study_weight, target_weight : ndarray
-            As in :meth:`BaseDensityRatio.fit_ratio`.
-
-        Returns
-        -------
-        self
-        """
-        if self.degree not in (1, 2) or not self.penalty > 0:
-            raise InputError(f"degree must be 1 or 2 and penalty positive; got {self!r}.")
-        self._centre = study_weight @ study
-        self._goal = target_weight @ self._features(target)
-        features, self._scale = standardize(self._features(study), study_weight, self._goal)
-        self.coef_, balanced = tilt(features, study_weight, self.penalty)
-        self._misses = np.abs(balanced @ features)
-        self.intercept_ = -logsumexp(features @ self.coef_, b=study_weight)
-        return self
-
-    def density_ratio(self, X: Floats) -> Floats:
-        """Give the ratio at each row.
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_features)
-            Covariates, as in :meth:`fit_ratio`.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
-        log_ratio = (self._features(X) - self._goal) / self._scale @ self.coef_ + self.intercept_
-        return np.asarray(np.exp(np.minimum(log_ratio, 600)))  # short of overflow
-
-    def _check_balance(self) -> None:
-        """Refuse a fit that was asked for exact balance, and is far from it."""
-        if self.penalty <= _EXACT and self._misses.max(initial=0) > _LARGEST_MISS:
-            name = (self._encoding.labels() * self.degree)[self._misses.argmax()]
-            raise InputError(
-                f"Entropy balancing cannot reach the target, for lack of overlap: column {name!r} "
-                f"stays {self._misses.max():.2g} standard deviations away. Check the units, or "
-                "restrict the population."
-            )
-
-    def _features(self, X: Floats) -> Floats:
-        return np.hstack([(X - self._centre) ** power for power in range(1, self.degree + 1)])
+def _joint_groups(study: Sample, target: Sample, shared: bool) -> Ints | None:
+    if study.groups is None and target.groups is None:
+        return None
+    first, second = (np.arange(len(s)) if s.groups is None else s.groups for s in (study, target))
+    return np.concatenate([first, second if shared else second + first.max() + 1])

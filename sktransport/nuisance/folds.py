@@ -11,6 +11,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Ints
+from sktransport.learners._fitting.folds import deal
 from sktransport.samples.columns import by_first_appearance
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
@@ -55,8 +56,7 @@ def split_study(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
 
 def untrained_arms(study: Study, folds: Folds) -> Bools:
     """Mark the arms that some training set cannot learn."""
-    usable = study.seen.T
-    return np.array([not (folds.training & rows).any(axis=1).all() for rows in usable])
+    return np.array([not (folds.training & rows).any(axis=1).all() for rows in study.seen.T])
 
 
 def split_target(
@@ -66,26 +66,14 @@ def split_target(
     target = population.target
     assert target is not None
     if target.groups is None:
-        return _deal(np.zeros(len(target), dtype=np.intp), len(folds), rng)
+        return deal(np.zeros(len(target), dtype=np.intp), len(folds), rng)
     groups, group = np.unique(target.groups, return_inverse=True)
-    label = _deal(np.zeros(len(groups), dtype=np.intp), len(folds), rng)
+    label = deal(np.zeros(len(groups), dtype=np.intp), len(folds), rng)
     if population.shares_units and study.groups is not None:
         # A cluster with rows in both samples is held out of both at once.
         _, mine, theirs = np.intersect1d(groups, study.groups, return_indices=True)
         label[mine] = folds.label[theirs]
     return label[group]
-
-
-def _deal(strata: Ints, count: int, rng: np.random.Generator) -> Ints:
-    """Deal like cards, one stratum after another, so that each is spread evenly."""
-    label = np.zeros(len(strata), dtype=np.intp)
-    if count > 1:
-        order = rng.permutation(len(strata))
-        keys = strata[order].astype(np.min_scalar_type(strata.max()))
-        order = order[np.argsort(keys, kind="stable")]
-        for fold in range(1, count):
-            label[order[fold::count]] = fold
-    return label
 
 
 def _deal_study(study: Study, count: int, rng: np.random.Generator) -> Folds:
@@ -107,7 +95,7 @@ def _deal_study(study: Study, count: int, rng: np.random.Generator) -> Folds:
     if study.strata is not None:
         strata += by_first_appearance(study.strata[first]) * (len(study.arms) + 1)
     count = min(count, len(strata))
-    return Folds.of(_deal(strata, count, rng)[group], count)
+    return Folds.of(deal(strata, count, rng)[group], count)
 
 
 def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
@@ -155,7 +143,7 @@ def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
         )
         if hidden > _SHARE_HIDDEN * len(study):
             raise InputError(
-                f"cv holds out whole levels of {tie.category.name!r}, which is tied to the "
-                "clusters, so no model could adjust for it. Give a number of folds."
+                f"cv holds out whole levels of {tie.category.name(study.covariates)!r}, which is "
+                "tied to the clusters, so no model could adjust for it. Give a number of folds."
             )
     return Folds(held_out.argmax(axis=0), training)

@@ -17,7 +17,6 @@ from sktransport.nuisance.default_library import prepare
 from sktransport.nuisance.folds import Folds
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
-from sktransport.samples.units import totals
 
 SMALLEST_PROBABILITY = 1e-12
 
@@ -47,7 +46,7 @@ class Nuisances:
     effect: Floats | None
 
     @cached_property
-    def chance(self) -> Floats:
+    def probability_seen(self) -> Floats:
         """The probability that a row shows each arm's outcome."""
         both = self.propensity if self.observation is None else self.propensity * self.observation
         return np.maximum(both, SMALLEST_PROBABILITY)
@@ -87,21 +86,15 @@ class StudyFit:
         """The cross-fitted values on the study's own rows."""
         return self.at(self.study.covariates, self.folds.label)
 
-    @cached_property
-    def site_effects(self) -> Floats:
-        """Each fold's mean predictions over each small site's rows (sites, folds, arms)."""
-        sites, table = self.study.sites, self.study.covariates
-        assert sites is not None
-        codes, outcome = sites.codes(table), self.models["outcome"]
-        by_fold = [outcome.predict(table, np.full(len(table), k)) for k in range(len(self.folds))]
-        sums = np.stack([totals(predictions, codes, sites.n_levels) for predictions in by_fold], 1)
-        return np.asarray(sums / np.bincount(codes, minlength=len(sums)).clip(1)[:, None, None])
+    def in_fold(self, fold: int) -> Nuisances:
+        """Read all the study's rows from one fold's fits."""
+        return self.at(self.study.covariates, np.full(len(self.study), fold))
 
     def pseudo_effects(self, values: Nuisances) -> Floats:
         """Each row's doubly robust guess at its own effect, whose mean given X is the effect."""
         assert values.predictions is not None
         residuals = np.nan_to_num(self.study.outcome)[:, None] - values.predictions
-        arms = values.predictions + self.study.seen * residuals / values.chance
+        arms = values.predictions + self.study.seen * residuals / values.probability_seen
         return np.asarray(arms[:, 1] - arms[:, 0])
 
 
@@ -168,7 +161,7 @@ def _add_effects(fits: list[StudyFit], learners: Learners, workers: Workers) -> 
         model = prepare("effect_learner", learners.effect, 0, fit.seed)
         for fold, training in enumerate(fit.folds.training):
             # Built from this fold's own fits, so that no held-out outcome reaches it.
-            values = fit.at(fit.study.covariates, np.full(len(fit.study), fold))
+            values = fit.in_fold(fold)
             jobs.append(Job(model, fit.study, fit.pseudo_effects(values), training[None], training))
     done = iter(zip(jobs, run_jobs(jobs, workers), strict=True))
     extended = []

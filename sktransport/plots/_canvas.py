@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from sktransport._extras import require
-from sktransport.inference.result import Result
-from sktransport.inference.subgroup_results import SubgroupResults
+from sktransport.results.result import Result
+from sktransport.results.subgroup_results import SubgroupResults
 
 Axes: TypeAlias = Any
 """A matplotlib Axes."""

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from sktransport._tables import format_number
 from sktransport._typing import Floats, Learner
-from sktransport.inference.listing import format_number
-from sktransport.inference.result import Result
 from sktransport.plots._canvas import (
     Axes,
     NothingToPlotError,
@@ -18,6 +17,7 @@ from sktransport.plots._canvas import (
     set_xlabel,
     write_beside,
 )
+from sktransport.results.result import Result
 
 _BINS = 40
 _BALANCED = 0.1
@@ -48,7 +48,7 @@ def plot_overlap(result: Result, *, ax: Axes | None = None) -> Axes:
             "plot_overlap needs a density-ratio or a propensity model fitted to rows, and this "
             f"result has neither ({result.title}). plot_balance compares the groups' covariates."
         )
-    by_arm = len(diagnostics.propensity) and list(scores) == [str(arm) for arm in result.arms]
+    by_arm = not result._findings.ratios
     ax = _histograms(ax, scores, log=not by_arm)
     if by_arm:
         set_xlabel(ax, f"Propensity for arm {result.arms[-1]}")

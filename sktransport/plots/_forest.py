@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sktransport.inference.arm_means import ArmMeans, check_measure, name_contrast, name_mean
-from sktransport.inference.comparison import Comparison
+from sktransport._tables import format_interval, format_number
 from sktransport.inference.estimate import Estimate
-from sktransport.inference.listing import format_interval, format_number
-from sktransport.inference.result import Result
-from sktransport.inference.subgroup_results import SubgroupResults
 from sktransport.plots._canvas import Axes, axes, log_axis, set_xlabel, write_beside
+from sktransport.results.arm_means import ArmMeans, Quantity, check_measure
+from sktransport.results.comparison import Comparison
+from sktransport.results.result import Result
+from sktransport.results.subgroup_results import SubgroupResults
 
 
 def plot_forest(
@@ -51,17 +51,17 @@ def plot_forest(
             "measure that suits every Estimate."
         )
     limits = [value.conf_int(level) for value in values]
-    quantity, *others = list(filter(None, order)) or ["Estimate"]
-    if others:
-        kinds = dict.fromkeys(other.partition(" (")[0] for other in [quantity, *others])
-        quantity = " or ".join(kinds)
-        arms = (f" ({own.partition(' (')[2]}" if " (" in own else "" for own in quantities)
+    known = list(filter(None, order))
+    quantity = str(known[0]) if known else "Estimate"
+    if len(known) > 1:
+        quantity = " or ".join(dict.fromkeys(own.heading for own in known))
+        arms = (own.arms if own else "" for own in quantities)
         names = tuple(name + arm for name, arm in zip(names, arms, strict=True))
 
     ax, rows, ratios = axes(ax, names), range(len(values)), values[0].scale == "log"
     ax.hlines(rows, *np.transpose(limits), color="C0", linewidth=1.5)
     ax.plot([value.estimate for value in values], rows, "s", color="C0")
-    if not quantity.startswith("Mean"):
+    if not known or known[0].measure != "mean":
         ax.axvline(1 if ratios else 0, color="0.45", linewidth=0.8, zorder=1)
     if ratios:
         log_axis(ax, "x")
@@ -76,14 +76,14 @@ def plot_forest(
     return ax
 
 
-def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, str, Estimate]]:
+def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, Quantity | None, Estimate]]:
     """Give each row's name, its quantity where that is known, and its estimate."""
     if measure is not None:
         check_measure(measure)
     if isinstance(source, Comparison):
         if measure is not None:
             raise ValueError(f"A Comparison has its measure: pass measure={measure!r} to compare.")
-        yield from ((name, source.quantity, value) for name, value in source.estimates.items())
+        yield from ((name, source._quantity, value) for name, value in source.estimates.items())
         return
     if isinstance(source, Result):
         source = {"Unadjusted": source.unadjusted, "Adjusted": source}
@@ -96,7 +96,7 @@ def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, str, Estimate
         )
     for name, entry in source.items():
         if isinstance(entry, Estimate):
-            yield str(name), "", entry
+            yield str(name), None, entry
         elif isinstance(entry, ArmMeans):
             yield from ((str(name), *pair) for pair in _quantities(entry, measure))
         else:
@@ -105,13 +105,13 @@ def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, str, Estimate
             )
 
 
-def _quantities(result: ArmMeans, measure: str | None) -> Iterator[tuple[str, Estimate]]:
+def _quantities(result: ArmMeans, measure: str | None) -> Iterator[tuple[Quantity, Estimate]]:
     control, *treated = result.arms
     measure = measure or ("difference" if treated else "mean")
     if measure == "mean":
         for arm in result.arms:
-            yield name_mean(arm), result.mean(arm)
+            yield Quantity("mean", arm), result.mean(arm)
         return
     # With no arm to compare, the result itself says why not.
     for arm in treated or [None]:
-        yield name_contrast(measure, arm, control), getattr(result, measure)(arm)
+        yield Quantity(measure, arm, control), getattr(result, measure)(arm)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sktransport.inference.result import Result
-from sktransport.inference.sensitivity import Sensitivity
 from sktransport.plots._canvas import PLAIN, Axes, add_legend, axes, check_result, shorten
+from sktransport.results.result import Result
+from sktransport.sensitivity.bounds import Sensitivity
 
 _MARKERS = "D^svP*"
 

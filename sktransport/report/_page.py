@@ -14,11 +14,11 @@ from typing import Any
 from sktransport import plots
 from sktransport._extras import require
 from sktransport._messages import InputError
+from sktransport._tables import Listing, format_number
 from sktransport._version import __version__
-from sktransport.inference.listing import Listing, format_number
-from sktransport.inference.result import Result
-from sktransport.inference.subgroup_results import SubgroupResults
 from sktransport.report._figures import image
+from sktransport.results.result import Result
+from sktransport.results.subgroup_results import SubgroupResults
 
 _PACKAGES = ("scikit-learn", "numpy", "scipy")
 

@@ -10,9 +10,10 @@ from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.samples.columns import Labels
 from sktransport.samples.sample import Sample, Study
+from sktransport.samples.summary import TargetSummary
 from sktransport.samples.table import Table
 
-Kind = Literal["target", "nested", "ATE", "ATT", "ATC"]
+Kind = Literal["target", "nested", "summary", "ATE", "ATT", "ATC"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,9 @@ class Population:
     """Whether the target's units and groups are numbered with the study's, as one sample."""
     complete_sites: Bools | None = None
     """The levels of the study's small sites that belong to the population; None is all."""
+    summary: TargetSummary | None = None
+    matched: Floats | None = None
+    """The shares that make the study's rows stand for that summary."""
 
     @classmethod
     def within(cls, study: Study, estimand: Any) -> Self:
@@ -107,6 +111,8 @@ class Population:
         parts = [(sample, sample.survey) for sample in self.samples(study)]
         if (arm := self.reference_arm) is not None:
             parts = [(study, study.survey * (study.arm == arm))]
+        if self.matched is not None:
+            parts = [(study, self.matched)]
         if self.complete_sites is not None:
             parts = [(sample, w * self.admits(study, sample)) for sample, w in parts]
         return parts if self.includes_study else parts[1:]
@@ -119,7 +125,7 @@ class Population:
 
     def at_complete_sites(self, study: Study, by_arm: bool) -> Self:
         """Leave out the small sites that show no outcome or, if ``by_arm``, none of some arm."""
-        if (sites := study.sites) is None:
+        if (sites := study.sites) is None or self.summary is not None:
             return self
         codes, shown = sites.codes(study.covariates), study.seen.T if by_arm else [study.observed]
         complete = np.all([np.bincount(codes[rows], minlength=sites.n_levels) for rows in shown], 0)
@@ -146,7 +152,7 @@ class Population:
         codes = (own if rule is None else groups.code(rule(s.covariates)) for own, rule, s in parts)
         return replace(population, subgroups=replace(groups, codes=tuple(codes)))
 
-    def take(self, study_rows: Ints, target_rows: Ints) -> Self:
+    def take(self, study_rows: Ints, target_rows: Ints | slice) -> Self:
         """Select rows of both samples."""
         subgroups = self.subgroups
         if subgroups is not None:
@@ -155,30 +161,13 @@ class Population:
         sample = None if self.target is None else self.target.take(target_rows)
         return replace(self, target=sample, subgroups=subgroups)
 
-    def subgroup_rows(self) -> list[tuple[Ints, Ints]]:
-        """Give each subgroup's rows of the study and of the target."""
-        if (groups := self.subgroups) is None:
-            return []
-        study, target, *_ = *groups.codes, np.empty(0)
-        return [
-            (np.flatnonzero(study == code), np.flatnonzero(target == code))
-            for code in range(len(groups.levels))
-        ]
+    def independent_size(self) -> float | None:
+        """Count the effective units of a population that is sampled apart from the study."""
+        if self.summary is not None:
+            return self.summary.n
+        return None if self.target is None or self.shares_units else self.target.effective_units()
 
-    def check(self, study: Study) -> None:
-        """Refuse a subgroup that lacks the rows for an estimate and its variance."""
-        study.check_arms()
-        levels = () if self.subgroups is None else self.subgroups.levels
-        for level, (study_rows, target_rows) in zip(levels, self.subgroup_rows(), strict=True):
-            own = study.take(study_rows)
-            admitted = np.broadcast_to(self.admits(study, own), len(own))
-            own.take(np.flatnonzero(admitted)).check_arms(f" in subgroup {level!r}")
-            if (
-                self.kind == "target"
-                and self.target
-                and self.target.take(target_rows).count_units() < 2
-            ):
-                raise InputError(
-                    f"Subgroup {level!r} has fewer than 2 rows (or clusters) with a positive "
-                    f"weight in {arg('X_target')}. Merge it with another level."
-                )
+    def units(self, study: Study) -> Ints | None:
+        """Give the independent unit of each of the population's rows; None if it is its own."""
+        units = [sample.units for sample, _ in self.parts(study) if sample.units is not None]
+        return np.concatenate(units) if units and self.summary is None else None

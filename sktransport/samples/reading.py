@@ -63,13 +63,7 @@ def read_target(
 ) -> Sample:
     """Check the arguments of ``estimate``."""
     check_indexes(X_target=X_target, sample_weight=sample_weight, clusters=clusters)
-    target = _read_sample(X_target, "X_target", sample_weight, clusters, study, refuse_new_levels)
-    if target.count_units() < 2:
-        raise InputError(
-            f"{arg('X_target')} needs at least 2 rows (or clusters) with a positive weight, "
-            "since its sampling error is part of the interval."
-        )
-    return target
+    return _read_sample(X_target, "X_target", sample_weight, clusters, study, refuse_new_levels)
 
 
 def _read_sample(

@@ -60,7 +60,7 @@ class Sample:
         weights = self.survey if rows is None else self.survey * rows
         return max(round(float(effective_size(totals(weights[:, None], self.units))[0]), 6), 2)
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints | slice) -> Self:
         """Select rows."""
         arrays = {
             name: getattr(self, name)[rows]
@@ -114,10 +114,9 @@ class Study(Sample):
         by_arm = (self.outcome[rows] for rows in self.seen.T)
         return np.array([np.nan if np.ptp(outcomes) else outcomes[0] for outcomes in by_arm])
 
-    def column_rows(self, width: int) -> Ints:
-        """Count the rows that show each arm's outcome, and all rows for any further column."""
-        counts = [np.count_nonzero(self._informative & rows) for rows in self.seen.T]
-        return np.array(counts + [np.count_nonzero(self._informative)] * (width - len(counts)))
+    def count_distinct(self, seen: Bools) -> Ints:
+        """Count the rows marked in each column; a cluster of exact copies counts once."""
+        return np.array([np.count_nonzero(self._informative & rows) for rows in seen.T])
 
     @cached_property
     def _informative(self) -> Bools:

@@ -30,11 +30,15 @@ _ROWS_READ = 2_000
 class Category:
     """A categorical covariate, or adjacent 0/1 columns that are the indicators of one."""
 
-    name: str
     columns: tuple[int, ...]
     n_levels: int
     """One more than there are, since a gap counts as the last."""
     indicators: bool
+
+    def name(self, table: Table) -> str:
+        """Name it by its column, or by its first and last."""
+        ends = (table.encoding.names[self.columns[end]] for end in (0, -1))
+        return " to ".join(dict.fromkeys(map(str, ends)))
 
     def codes(self, table: Table) -> Ints:
         """Give each row's level."""
@@ -59,13 +63,12 @@ def categories_of(table: Table) -> list[Category]:
     """List the categories among the covariates, those with the most levels first."""
     columns = table.encoding.columns
     found = [
-        Category(str(column.name), (j,), len(column.levels) + 1, False)
+        Category((j,), len(column.levels) + 1, False)
         for j, column in enumerate(columns)
         if column.levels
     ]
     for run in _indicator_runs(table):
-        name = " to ".join(dict.fromkeys(str(columns[j].name) for j in (run[0], run[-1])))
-        found.append(Category(name, tuple(run), len(run) + 2, True))
+        found.append(Category(tuple(run), len(run) + 2, True))
     return sorted(found, key=lambda category: -category.n_levels)
 
 

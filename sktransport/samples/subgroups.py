@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -25,6 +25,48 @@ _MAX_TRAINING_ROWS = 50_000
 _TOLERATED_MISTAKES = 0.2
 
 Rule = Callable[[Table], Labels]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """The whole population, or one subgroup with its rows of both samples."""
+
+    study: Study
+    population: Population
+    rows: Ints | slice
+    target_rows: Ints | slice
+    population_rows: Ints | slice
+    level: Any = None
+
+    @property
+    def where(self) -> str:
+        """Name the subgroup in a message."""
+        return "" if self.level is None else f" in subgroup {self.level!r}"
+
+    @classmethod
+    def all_of(cls, study: Study, population: Population) -> list[Self]:
+        """Split an analysis into its subgroups, if it has any."""
+        if (groups := population.subgroups) is None:
+            return [cls(study, population, slice(None), slice(None), slice(None))]
+        cases = []
+        for code, level in enumerate(groups.levels):
+            mine, theirs, *_ = (np.flatnonzero(c == code) for c in (*groups.codes, np.empty(0)))
+            rows = np.r_[mine, theirs + len(study)] if population.includes_study else theirs
+            own = replace(population, subgroups=None).take(mine, theirs)
+            cases.append(cls(study.take(mine), own, mine, theirs, rows, level))
+        return cases
+
+    def check(self) -> None:
+        """Refuse a case that lacks the rows for an estimate and its variance."""
+        study, population = self.study, self.population
+        if population.complete_sites is not None:
+            study = study.take(np.flatnonzero(population.admits(study, study)))
+        study.check_arms(self.where)
+        if population.kind == "target" and population.samples(study)[1].count_units() < 2:
+            raise InputError(
+                f"{arg('X_target')} has fewer than 2 rows (or clusters) with a positive weight"
+                f"{self.where}, and its sampling error is part of the interval."
+            )
 
 
 def with_subgroups(

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import sktransport as skt
-from sktransport.inference.bootstrap import resample
 from sktransport.nuisance.folds import split_study, split_target
 from sktransport.samples.population import Population
 from sktransport.samples.reading import read_study, read_target
+from sktransport.samples.resampling import resample
 from tests.simulated import changed, run, trial
 
 ROWS = np.arange(400)

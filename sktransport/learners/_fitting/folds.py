@@ -8,18 +8,11 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, che
 
 from sktransport._typing import Bools, Data, Ints
 from sktransport.learners._fitting.seeds import seeded_clone
-from sktransport.samples.columns import by_first_appearance
+from sktransport.samples.columns import by_first_appearance, take_rows
 
 Split: TypeAlias = tuple[Ints, Ints]
 """The positions of the training rows and of the held-out rows."""
 DEFAULT_FOLDS = 5  # what scikit-learn means by cv=None
-
-
-def take_rows(X: Data, rows: Ints) -> Data:
-    """Select rows by position, keeping a frame a frame. None stays None."""
-    if X is None:
-        return None
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
 
 
 def unit_codes(groups: Data, n_rows: int) -> Ints:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 
@@ -23,6 +24,13 @@ def parts(learner: Any) -> Iterator[Any]:
 def is_search(learner: Any) -> bool:
     """Whether the learner tunes the parameters of another, as ``GridSearchCV`` does."""
     return all(hasattr(learner, name) for name in ("estimator", "refit", "error_score"))
+
+
+def final_step(learner: Any) -> Any:
+    """Give what predicts, inside any pipelines and fitted searches."""
+    while isinstance(learner, Pipeline) or hasattr(learner, "best_estimator_"):
+        learner = learner[-1] if isinstance(learner, Pipeline) else learner.best_estimator_
+    return learner
 
 
 def is_supervised(part: Any) -> bool:

@@ -17,9 +17,8 @@ from sklearn.utils import check_array
 from sklearn.utils.parallel import Parallel, delayed
 
 from sktransport._typing import Bools, Data, Floats, Ints, Learner
-from sktransport.learners._fitting.folds import take_rows
 from sktransport.learners._fitting.routing import fit_learner
-from sktransport.samples.columns import as_array
+from sktransport.samples.columns import as_array, take_rows
 
 
 class Fits(Protocol):

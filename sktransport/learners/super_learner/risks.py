@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from sktransport._extras import require
+from sktransport._tables import Listing
 from sktransport._typing import Floats, Learner
-from sktransport.learners._fitting.folds import make_splits, take_rows, training_masks, unit_codes
+from sktransport.learners._fitting.folds import make_splits, training_masks, unit_codes
 from sktransport.learners._fitting.rows import Rows
 from sktransport.learners._fitting.subsets import predict_expected
 from sktransport.learners.super_learner.combination import row_losses
+from sktransport.samples.columns import take_rows
 from sktransport.samples.units import totals
 
 
@@ -44,14 +46,8 @@ class RiskTable:
         return pd.DataFrame(columns, index=pd.Index(self.names, name="learner"))
 
     def __repr__(self) -> str:
-        width = max(map(len, self.names))
-        lines = [f"{'':{width}}  {self.loss.replace('_', ' '):>13}  {'std. error':>10}  weight"]
         rows = zip(self.names, self.risks, self.std_errors, self.weights, strict=True)
-        for name, risk, error, weight in rows:
-            figures = f"{'failed':>13}" if np.isnan(risk) else f"{risk:13.5g}  {error:10.3g}"
-            share = "" if np.isnan(weight) else f"{weight:8.3f}"
-            lines.append(f"{name:{width}}  {figures:25}{share}")
-        return "\n".join(lines)
+        return repr(Listing(("learner", self.loss, "std_error", "weight"), tuple(rows)))
 
 
 def nested_risks(learner: Learner, names: list[str], data: Rows, cv: Any, seed: int) -> RiskTable:

@@ -1,0 +1,1 @@
+"""Pipelines and searches around an estimator."""

@@ -1,0 +1,241 @@
+"""Evidence on whether to believe an estimate."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sktransport._tables import Block, Listing, Printable, format_number
+from sktransport._typing import Floats
+from sktransport.diagnostics.balance import balance_table
+from sktransport.diagnostics.findings import Findings
+from sktransport.inference.analysis import Analysis
+from sktransport.inference.matching import MatchedWeighting
+from sktransport.inference.terms import sum_by_arm
+from sktransport.samples.profile import Profile
+from sktransport.samples.units import effective_size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics(Printable):
+    """Overlap, balance and the fit of the nuisance models; ``result.diagnostics``.
+
+    Values by arm are dictionaries keyed by the arm's label (None with no treatment). Those that
+    describe weights are empty for an estimator that uses none.
+    """
+
+    _analysis: Analysis
+    _findings: Findings
+    _cross_fitted: bool
+    _randomised: bool
+
+    @property
+    def effective_sample_size(self) -> dict[Any, float]:
+        """Kish's effective number of rows in each arm, counting survey weights."""
+        return self._by_arm(effective_size(self._weights))
+
+    @property
+    def pooled_effective_sample_size(self) -> float:
+        """The effective number of rows with the arms taken together, as MAIC reports it."""
+        return float(effective_size(self._pooled_weights))
+
+    @property
+    def largest_weight(self) -> dict[Any, float]:
+        """Each arm's largest weight, as a multiple of the arm's mean weight."""
+        return {arm: float(weights.max()) for arm, weights in self.relative_weights.items()}
+
+    @property
+    def relative_weights(self) -> dict[Any, Floats]:
+        """The weights of each arm's observed rows, survey weights included, with mean one."""
+        if not self._analysis.rule.uses_weights:
+            return {}
+        study = self._analysis.study
+        columns = zip(study.arms, self._weights.T, study.seen.T, strict=True)
+        return {arm: weights[seen] / weights[seen].mean() for arm, weights, seen in columns}
+
+    @property
+    def n_bounded(self) -> dict[Any, int]:
+        """How many of each arm's weights were cut to ``max_weight``, on average over repeats."""
+        bounded = self._by_arm(self._analysis.solution.n_bounded[self._analysis.arms])
+        return {arm: round(bounded[arm]) for arm in bounded if self._analysis.rule.uses_weights}
+
+    @property
+    def outside_support(self) -> float:
+        """The share of the population beyond the study's support, in the worst arm.
+
+        The larger of two shares: beyond the range of any one covariate, and needing a larger
+        weight than any study row has.
+        """
+        return float(self._findings.outside.max())
+
+    @property
+    def concerns(self) -> tuple[str, ...]:
+        """What the overlap warning said; empty if there was none."""
+        return self._findings.concerns
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Models worse than a constant, weights that worsen balance, and too few clusters."""
+        return self._findings.cautions
+
+    @property
+    def repeat_estimates(self) -> Floats:
+        """The mean (one arm) or each difference from the control: a row for each repeat."""
+        analysis = self._analysis
+        means = analysis.estimates @ sum_by_arm(analysis.columns, analysis.study.arms).T
+        return means if means.shape[1] == 1 else means[:, 1:] - means[:, :1]
+
+    @property
+    def repeat_sd(self) -> float:
+        """The SD of the estimate over repeats (the largest, with many arms); NaN for one repeat."""
+        estimates = self.repeat_estimates
+        return float(estimates.std(axis=0, ddof=1).max()) if len(estimates) > 1 else np.nan
+
+    @property
+    def weights(self) -> Listing:
+        """Rows, effective sample size, weights and support, by arm."""
+        study = self._analysis.study
+        columns: dict[str, dict[Any, Any]] = {
+            "rows": self._by_arm(study.seen.sum(axis=0)),
+            "effective_size": self.effective_sample_size,
+            "largest_weight": self.largest_weight,
+            "bounded": self.n_bounded,
+            "outside_support": self._by_arm(self._findings.outside),
+        }
+        return Listing.of(
+            {"arm": "all" if arm is None else str(arm)}
+            | {name: values[arm] for name, values in columns.items() if values}
+            for arm in study.arms
+        )
+
+    @property
+    def propensity(self) -> Listing:
+        """The distribution of each non-control arm's modelled probability."""
+        study, propensity = self._analysis.study, self._findings.propensity
+        if propensity is None or self._randomised:
+            return Listing.of([])
+        rows = []
+        for arm, values in zip(study.arms[1:], propensity.T[1:], strict=True):
+            mean = np.average(values, weights=study.survey)
+            variance = np.cov(values, aweights=study.survey)
+            rows.append(
+                {
+                    "arm": str(arm),
+                    "mean": mean,
+                    "sd": np.sqrt(variance),
+                    "min": values.min(),
+                    "max": values.max(),
+                }
+            )
+        return Listing.of(rows)
+
+    @property
+    def scores(self) -> dict[str, tuple[Floats, Floats]]:
+        """What overlap is judged on, with survey weights, for each group of rows.
+
+        The density ratio in the study and the target, or else the last arm's propensity by arm.
+        """
+        study, propensity = self._analysis.study, self._findings.propensity
+        if self._findings.ratios or propensity is None or self._randomised:
+            return dict(self._findings.ratios)
+        members = ((str(label), study.arm == arm) for arm, label in enumerate(study.arms))
+        return {label: (propensity[rows, -1], study.survey[rows]) for label, rows in members}
+
+    @cached_property
+    def balance(self) -> Listing:
+        """Standardised mean differences and variance ratios, before and after weighting.
+
+        The study against the target, or each arm against the control. Both differences are in
+        units of the pooled standard deviation before weighting.
+        """
+        weights = (self._weights, self._pooled_weights) if self.relative_weights else (None, None)
+        of_target = isinstance(self._findings.population, Profile)
+        return balance_table(self._analysis.study, self._profile, weights[0], weights[1], of_target)
+
+    @property
+    def nuisances(self) -> Listing:
+        """Each nuisance model's risk, and the share of a constant's risk that it removes.
+
+        The risk is on held-out rows, unless there was no sample splitting.
+        """
+        repeats = defaultdict(list)
+        for fit in self._findings.fits:
+            repeats[fit.name, fit.loss].append((fit.risk, fit.null_risk))
+        risks = {key: np.mean(pairs, axis=0) for key, pairs in repeats.items()}
+        rows = "held out" if self._cross_fitted else "in sample"
+        return Listing.of(
+            {
+                "model": name,
+                "loss": loss,
+                "rows": rows,
+                "risk": risk,
+                "explained": 1 - risk / null if null else np.nan,
+            }
+            for (name, loss), (risk, null) in risks.items()
+        )
+
+    @property
+    def learners(self) -> Listing:
+        """Each super learner's members: mean weight and risk over folds, and any failure."""
+        folds = defaultdict(list)
+        for fit in self._findings.fits:
+            for member in fit.members:
+                folds[fit.shared_as or fit.name, *member[:2]].append(member[2:])
+        rows = []
+        for (model, learner, loss), figures in folds.items():
+            weights, risks, failures = zip(*figures, strict=True)
+            finite = [risk for risk in risks if np.isfinite(risk)]
+            rows.append(
+                {
+                    "model": model,
+                    "learner": learner,
+                    "loss": loss,
+                    "weight": np.mean(weights),
+                    "cv_risk": np.mean(finite) if finite else np.nan,
+                    "failure": next(filter(None, failures), ""),
+                }
+            )
+        return Listing.of(rows)
+
+    @cached_property
+    def _profile(self) -> Profile:
+        kept = self._findings.population
+        return (
+            kept if isinstance(kept, Profile) else Profile.of_population(self._analysis.study, kept)
+        )
+
+    @property
+    def _weights(self) -> Floats:
+        analysis = self._analysis
+        return analysis.study.survey[:, None] * analysis.solution.weights[:, analysis.arms]
+
+    @property
+    def _pooled_weights(self) -> Floats:
+        study, rule = self._analysis.study, self._analysis.rule
+        shares = (
+            rule.shares if isinstance(rule, MatchedWeighting) else study.survey * study.observed
+        )
+        sizes = np.bincount(study.arm, shares)
+        return np.asarray(self._weights @ (sizes / self._weights.sum(axis=0)))
+
+    def _by_arm(self, values: Floats) -> dict[Any, Any]:
+        return dict(zip(self._analysis.study.arms, values.tolist(), strict=True))
+
+    def _blocks(self) -> list[Block]:
+        tables = {
+            "Weights and support": self.weights,
+            "Propensity": self.propensity,
+            "Balance": self.balance,
+            "Nuisance models": self.nuisances,
+            "Super learner members": self.learners,
+        }
+        blocks: list[Block] = [*self._findings.lines()]
+        for title, table in tables.items():
+            blocks += [title, table] if len(table) else []
+        if (repeats := len(self.repeat_estimates)) > 1:
+            blocks.append(
+                f"SD of the estimate over {repeats} repeats: {format_number(self.repeat_sd)}"
+            )
+        return blocks

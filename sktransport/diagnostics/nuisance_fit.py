@@ -1,0 +1,121 @@
+"""How well each nuisance model predicts rows that it has not seen."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sktransport._typing import Floats, Ints, Learner
+from sktransport.learners._fitting.parts import final_step
+from sktransport.nuisance.density_ratio import TargetClassifier
+from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, StudyFit
+from sktransport.samples.population import Population
+
+# A model is worse than a constant if its risk is higher by this share, and 2 / sqrt(rows) more.
+_EXCESS_RISK = 0.1
+# A rare class's log loss is so small that a large share of it can be nothing.
+_EXCESS_LOG_LOSS = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class NuisanceFit:
+    """How well one nuisance model predicts, beside a constant, on one split."""
+
+    name: str
+    loss: str
+    risk: float
+    null_risk: float
+    rows: int
+    members: tuple[tuple[str, str, float, float, str], ...] = ()
+    """A super learner's members in each fold: name, loss, weight, risk and any failure."""
+    shared_as: str = ""
+    """The name of the one model that serves this arm and the others."""
+
+
+def poor_models(fits: Sequence[NuisanceFit]) -> list[str]:
+    """Describe the models that predict clearly worse than a constant, over the repeats."""
+    cautions = []
+    for name in dict.fromkeys(fit.name for fit in fits):
+        own = [fit for fit in fits if fit.name == name]
+        risk, null = np.mean([(fit.risk, fit.null_risk) for fit in own], axis=0)
+        allowed = null * (_EXCESS_RISK + 2 / np.sqrt(own[0].rows))
+        if null and risk - null > max(allowed, _EXCESS_LOG_LOSS * (own[0].loss == "log loss")):
+            cautions.append(
+                f"the {name} model predicts worse than a constant ({own[0].loss} {risk:.3g} "
+                f"against {null:.3g}), so choose a simpler learner or fewer covariates"
+            )
+    return cautions
+
+
+def assess(
+    fit: StudyFit, population: Population, classifier: TargetClassifier | None
+) -> Iterator[NuisanceFit]:
+    """Score each nuisance of one split, beside the best constant."""
+    study, own = fit.study, fit.held_out
+    rows = np.arange(len(study))
+    if own.predictions is not None:
+        parts = fit.models["outcome"].parts
+        predicted = own.predictions[rows, study.arm]
+        # Always arm by arm, so that scores compare however the arms were fitted.
+        for arm, (label, seen) in enumerate(zip(study.arms, study.seen.T, strict=True)):
+            name = "outcome" if label is None else f"outcome ({label})"
+            models = parts[arm] if arm < len(parts) else ()
+            scored = _regression(
+                name, study.outcome[seen], predicted[seen], study.survey[seen], models
+            )
+            yield replace(scored, shared_as="outcome") if len(parts) == 1 else scored
+    if own.effect is not None:
+        models = fit.models["effect"].parts[0]
+        yield _regression("effect", fit.pseudo_effects(own), own.effect[:, 0], study.survey, models)
+    if "propensity" in fit.models:
+        models = fit.models["propensity"].parts[0]
+        yield _classification(
+            "propensity", study.arm, own.propensity[rows, study.arm], study.survey, models
+        )
+    if own.observation is not None:
+        chance = own.observation[rows, study.arm]
+        likelihood = np.where(study.observed, chance, 1 - chance)
+        models = fit.models["missingness"].parts[0]
+        yield _classification(
+            "missingness", study.observed.astype(np.intp), likelihood, study.survey, models
+        )
+    if classifier is not None and (target := population.target) is not None:
+        # As a classifier between two samples of equal size.
+        in_study = np.average(np.log1p(classifier.ratios[0]), weights=study.survey)
+        in_target = np.average(np.log1p(1 / classifier.ratios[1]), weights=target.survey)
+        risk, members = (in_study + in_target) / 2, _members(classifier.model.parts[0])
+        size = min(len(study), len(target))
+        yield NuisanceFit("density ratio", "log loss", risk, np.log(2), size, members)
+
+
+def _regression(
+    name: str, response: Floats, predicted: Floats, weights: Floats, models: Sequence[Learner]
+) -> NuisanceFit:
+    share = weights / weights.sum()
+    risk, null = (float(share @ (response - guess) ** 2) for guess in (predicted, share @ response))
+    return NuisanceFit(name, "squared error", risk, null, len(weights), _members(models))
+
+
+def _classification(
+    name: str, classes: Ints, likelihood: Floats, weights: Floats, models: Sequence[Learner]
+) -> NuisanceFit:
+    share = weights / weights.sum()
+    prior = np.bincount(classes, share)
+    risk, null = (
+        -float(mass @ np.log(np.maximum(probability, SMALLEST_PROBABILITY)))
+        for mass, probability in ((share, likelihood), (prior, prior))
+    )
+    return NuisanceFit(name, "log loss", risk, null, len(weights), _members(models))
+
+
+def _members(models: Sequence[Learner]) -> tuple[tuple[str, str, float, float, str], ...]:
+    members = []
+    for model in map(final_step, models):
+        if hasattr(model, "learner_names_"):
+            loss = getattr(model, "loss", "squared_error").replace("_", " ")
+            figures = zip(model.learner_names_, model.weights_, model.cv_risks_, strict=True)
+            members += [
+                (name, loss, weight, risk, model.failures_.get(name, ""))
+                for name, weight, risk in figures
+            ]
+    return tuple(members)

@@ -1,0 +1,114 @@
+"""Refuse a population with no overlap, and warn of poor overlap."""
+
+import numpy as np
+
+from sktransport._messages import InputError, InputWarning, arg
+from sktransport._typing import Bools, Floats
+from sktransport.diagnostics.support import Support
+from sktransport.samples.profile import Profile, moments_of, name_largest, standardized_difference
+
+# Shares of the population: beyond the range of one column, or beyond the largest weight, which
+# combines all columns and so is exceeded more readily.
+_WARN_COLUMN, _WARN_WEIGHT, _REFUSE = 0.1, 0.2, 0.9
+# A smaller share is refused if the column also looks differently coded: it has two values in the
+# study, or is this many times as spread out elsewhere.
+_REFUSE_RECODED, _TIMES_THE_SPREAD = 0.25, 5
+# An arm is thin if weighting leaves it fewer effective rows than this, and under this share.
+_THIN_ROWS, _THIN_SHARE = 20, 0.2
+_TINY = 1e-24
+_REMEDY = (
+    f"Check that the units agree{arg(', and with a Pipeline call sktransport.estimate')}. "
+    "Otherwise restrict the population, or leave out what only tells the groups apart."
+)
+
+
+class OverlapWarning(InputWarning):
+    """Part of the population has few or no counterparts in the study."""
+
+
+def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
+    """Refuse a population that lies outside the range of a covariate."""
+    encoding = support.study.covariates.encoding
+    hopeless = _exceeds(support, beyond, _REFUSE)
+    for arm, feature in np.argwhere(_exceeds(support, beyond, _REFUSE_RECODED)):
+        own = support.study.covariates.matrix(every_level=True)[support.rows_of(arm), feature]
+        others = support.features[support.foreign[:, arm], feature]
+        two_valued = len(np.unique(own[~np.isnan(own)])) == 2 and support.reference.shape[1] == 1
+        recoded = two_valued or 0 < _TIMES_THE_SPREAD * np.nanstd(own) < np.nanstd(others)
+        if not (hopeless[arm, feature] or recoded):
+            continue
+        raise InputError(
+            f"There is essentially no overlap{where}: column "
+            f"{encoding.labels(every_level=True)[feature]!r} runs from {np.nanmin(own):.4g} to "
+            f"{np.nanmax(own):.4g} in {support.describe(arm)}, but from {np.nanmin(others):.4g} to "
+            f"{np.nanmax(others):.4g} in the rows that it must stand for. {_REMEDY}"
+        )
+
+
+def refuse_unreachable_means(support: Support, beyond: Floats, where: str) -> None:
+    """Refuse to weight towards a mean that is outside the rows' range: no weights can give it."""
+    table, goal = support.study.covariates, moments_of(support.features, support.share)[0]
+    for arm, j in np.argwhere(support.beyond_chance(beyond, 1e-4) > _REFUSE_RECODED):
+        own = table.matrix(every_level=True)[support.rows_of(arm), j]
+        if not np.nanmin(own) <= goal[j] <= np.nanmax(own):
+            raise InputError(
+                f"Weighting cannot reach the population{where}, for lack of overlap: column "
+                f"{table.encoding.labels(every_level=True)[j]!r} averages {goal[j]:.4g} there, but "
+                f"runs from {np.nanmin(own):.4g} to {np.nanmax(own):.4g} in "
+                f"{support.describe(arm)}. Check the units, or restrict the population."
+            )
+
+
+def refuse_weights(support: Support, beyond: Floats, where: str) -> None:
+    """Refuse a population that the covariates together set apart."""
+    if (separated := _exceeds(support, beyond, _REFUSE).any(axis=1)).any():
+        arm = int(separated.argmax())
+        raise InputError(
+            f"There is essentially no overlap{where}: the covariates, chiefly "
+            f"{_most_shifted(support, arm)}, separate {support.describe(arm)} from the rows that "
+            f"it must stand for. {_REMEDY} With {arg('cv=1')}, a flexible learner can also do this "
+            "by memorising its rows."
+        )
+
+
+def find_concerns(
+    support: Support, columns: Floats, weights: Floats, effective_sizes: Floats
+) -> list[str]:
+    """Describe poor overlap, naming the columns responsible."""
+    labels = support.study.covariates.encoding.labels(every_level=True)
+    concerns = []
+    columns, weights = (support.beyond_chance(shares, 0.01) for shares in (columns, weights))
+    arm = int(columns.max(axis=1).argmax())
+    if worst := [j for j in np.argsort(-columns[arm])[:3] if columns[arm, j] > _WARN_COLUMN]:
+        shares = ", ".join(f"{columns[arm, j]:.0%} in {labels[j]!r}" for j in worst)
+        concerns.append(
+            f"part of the population is outside the range of {support.describe(arm)} ({shares})"
+        )
+    if weights.max() > _WARN_WEIGHT:
+        arm = int(weights.argmax())
+        concerns.append(
+            f"{weights.max():.0%} of the population is unlike anyone in {support.describe(arm)}, "
+            f"chiefly in {_most_shifted(support, arm)}"
+        )
+    rows = support.study.seen.sum(axis=0)
+    return concerns + [
+        f"the {rows[arm]} rows of {support.study.describe_arm(arm)} count for only {size:.1f} "
+        f"after weighting, chiefly for {_most_shifted(support, arm)}"
+        for arm, size in enumerate(effective_sizes)
+        if size < min(_THIN_ROWS, _THIN_SHARE * rows[arm])
+    ]
+
+
+def _exceeds(support: Support, shares: Floats, limit: float) -> Bools:
+    """Mark the shares that take in over ``limit`` of the rows that an arm must stand for."""
+    foreign = (support.share @ support.foreign)[:, None]
+    return (support.beyond_chance(shares, 1e-4) > limit * foreign) & (foreign > 0)
+
+
+def _most_shifted(support: Support, arm: int) -> str:
+    table = support.study.covariates.take(np.flatnonzero(support.rows_of(arm)))
+    own = Profile.of([(table, np.ones(len(table)))])
+    means, variances = moments_of(support.features, support.share)
+    shifts = standardized_difference(means, own.means, own.variances + _TINY)
+    spreads = np.log((variances + _TINY) / (own.variances + _TINY)) / 2
+    return name_largest(np.fmax(np.abs(shifts), np.abs(spreads)), own.covariates)

@@ -1,0 +1,1 @@
+"""The one path: ``fit.py``, then ``estimate.py``."""

@@ -1,0 +1,82 @@
+"""The bootstrap: refit everything on resampled units."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import cycle
+
+import numpy as np
+
+from sktransport._messages import InputError
+from sktransport._parallel import Workers
+from sktransport._typing import Floats
+from sktransport.engine.settings import Settings
+from sktransport.inference.analysis import Analysis
+from sktransport.inference.covariance import Component, scatter
+from sktransport.inference.rules import WeightedRegression
+from sktransport.nuisance.folds import Folds, untrained_arms
+from sktransport.nuisance.study_models import StudyFit, fit_study
+from sktransport.samples.population import Population
+from sktransport.samples.resampling import resample
+from sktransport.samples.sample import Study
+from sktransport.samples.subgroups import Case
+
+_ATTEMPTS = 50
+
+Statistic = Callable[[StudyFit, Population, list[Case], Settings], Floats]
+
+
+def bootstrap(
+    statistic: Statistic,
+    fits: Sequence[StudyFit],
+    population: Population,
+    analyses: Sequence[Analysis],
+    settings: Settings,
+) -> Component:
+    """Give the covariance of every case's columns over ``n_bootstrap`` draws."""
+    serial = replace(settings, workers=Workers())
+    tasks = [
+        (statistic, fit.study, fit.folds, population, serial, [fit.seed, 3, draw])
+        for draw, fit in zip(range(settings.n_bootstrap), cycle(fits))
+    ]
+    draws = np.array(settings.workers.map(_refit, tasks, "Bootstrap"))
+    units = [
+        min(a.study.effective_units(rows), a.target_size or np.inf)
+        for a in analyses
+        for rows in a.seen.T
+    ]
+    return Component(scatter(draws), np.array(units) - 1.0)
+
+
+def _refit(
+    statistic: Statistic,
+    study: Study,
+    folds: Folds,
+    population: Population,
+    settings: Settings,
+    seed: list[int],
+) -> Floats:
+    rng = np.random.default_rng(seed)
+    for _ in range(_ATTEMPTS):
+        drawn, theirs, rows = resample(study, population, rng)
+        theirs = theirs.at_complete_sites(drawn, settings.compares_arms)
+        cases, own_folds = Case.all_of(drawn, theirs), folds.take(rows)
+        groups = None if theirs.target is None else theirs.target.groups
+        enough = groups is None or (len(groups) > 0 and (len(folds) == 1 or np.ptp(groups) > 0))
+        if enough and not untrained_arms(drawn, own_folds).any() and all(map(_estimable, cases)):
+            break
+    else:
+        raise InputError(
+            "The bootstrap keeps drawing samples in which an arm or a subgroup is empty. Merge the "
+            "small ones, or use a doubly robust estimator, which needs no bootstrap."
+        )
+    learners = settings.learners
+    if isinstance(settings.rule, WeightedRegression):
+        learners = replace(learners, outcome=None)  # the rule fits its own
+    fit = fit_study([(drawn, own_folds, int(rng.integers(2**31)))], learners, settings.workers)[0]
+    return statistic(fit, theirs, cases, settings)
+
+
+def _estimable(case: Case) -> bool:
+    study, population = case.study, case.population
+    shown = study.seen & population.admits(study, study)[:, None]
+    return bool(shown.any(axis=0).all()) and any(w.any() for _, w in population.parts(study))

@@ -1,0 +1,151 @@
+"""Refuse analyses whose data or models cannot answer the question."""
+
+import numpy as np
+
+from sktransport._messages import InputError, arg
+from sktransport.engine.settings import ROLES, Settings
+from sktransport.learners.models.density_ratio import EntropyBalancing
+from sktransport.nuisance.study_models import StudyFit
+from sktransport.samples.checks import check_far_values, check_gaps, check_study_values
+from sktransport.samples.population import Population
+from sktransport.samples.sample import Study
+from sktransport.samples.subgroups import Case
+from sktransport.samples.table import Table
+
+_MOST_LEFT_OUT = 0.6
+
+
+def check_study(study: Study, settings: Settings) -> None:
+    """Refuse a study that does not suit the options, before any fitting."""
+    roles = {"outcome", "effect", "density_ratio"}
+    roles |= {"propensity"} if len(study.arms) > 1 else set()
+    roles |= set() if study.observed.all() else {"missingness"}
+    _check_passthrough(study.covariates, "X", settings, roles)
+    if not _is_plain_regression(study):
+        _check_values(study, settings)
+    if settings.learners.effect is not None and len(study.arms) != 2:
+        raise InputError(
+            f"effect_learner needs a treatment with two arms, but there are {len(study.arms)}. "
+            "Leave effect_learner out."
+        )
+
+
+def check_population(
+    fit: StudyFit, study: Study, population: Population, settings: Settings
+) -> None:
+    """Refuse a population that the study, or its models, cannot stand for."""
+    if _is_plain_regression(study):
+        _check_values(study, settings)
+    if not study.span:
+        raise InputError(
+            f"{arg('y')} is {np.nanmax(study.outcome):g} in every row, so there is nothing to "
+            "estimate. Check that it is the right column."
+        )
+    if study.sites is not None and (share := population.share_left_out(study)) > _MOST_LEFT_OUT:
+        raise InputError(
+            f"There is essentially no overlap: {share:.0%} of the population is at levels of "
+            f"{study.sites.name(study.covariates)!r} in which an arm has no outcome. Leave that "
+            "column out of the covariates, or merge its levels; if whole levels were assigned to "
+            f"an arm, pass it only as {arg('clusters')}."
+        )
+    if (target := population.target) is not None:
+        _check_passthrough(target.covariates, "X_target", settings, {"density_ratio", *fit.models})
+        if settings.n_imputations:
+            check_gaps(target, "X_target", study)
+        if not settings.keep_far_values:
+            check_far_values(target, "X_target", study)
+
+
+def _is_plain_regression(study: Study) -> bool:
+    """scikit-learn has ``fit(X, y)`` take any arrays, so their checks wait for ``estimate``."""
+    return len(study.arms) == 1 and study.covariates.encoding.library is None
+
+
+def _check_values(study: Study, settings: Settings) -> None:
+    if settings.n_imputations:
+        check_gaps(study, "X", study)
+    check_study_values(study, settings.continuous, settings.keep_far_values)
+
+
+def _check_passthrough(table: Table, argument: str, settings: Settings, roles: set[str]) -> None:
+    """Refuse gaps that would be passed to a named library, none of which takes them."""
+    named = [
+        role
+        for role in ROLES
+        if role in roles and isinstance(getattr(settings.learners, role), str)
+    ]
+    if table.gaps and not settings.n_imputations and named:
+        raise InputError(
+            f"Column {table.encoding.names[next(iter(table.gaps))]!r} of {argument} has missing "
+            f"values (NaN), and the library given as {named[0]}_learner cannot take them. Use "
+            "missing_covariates='impute', or learners of your own that accept gaps."
+        )
+
+
+def check_summary_options(settings: Settings, inference: str, given: dict[str, object]) -> None:
+    """Refuse what cannot be done from a published table."""
+    if settings.rule.uses_predictions:
+        raise InputError(
+            f"{settings.estimator} needs the target's rows, to average its outcome model over. "
+            "For a TargetSummary, use TransportWeighting."
+        )
+    learner = settings.learners.density_ratio
+    changed = {
+        "density_ratio_learner": repr(learner) not in (repr("glm"), repr(EntropyBalancing())),
+        "max_weight": settings.max_weight not in ("auto", None),
+        "normalize_weights": not settings.normalize_weights,
+        "inference": inference != "auto",
+    } | {name: value is not None for name, value in given.items()}
+    if names := [name for name, differs in changed.items() if differs]:
+        raise InputError(
+            f"{names[0]} needs the target's rows. A TargetSummary is matched by entropy balancing, "
+            f"with a sandwich variance: leave {names[0]} at its default."
+        )
+
+
+def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
+    """Refuse a pooled regression that ignores the arm: its effect would be zero, without error."""
+    predictions = fit.held_out.predictions
+    if settings.rule.doubly_robust or settings.learners.effect is not None or predictions is None:
+        return
+    if (
+        settings.learners.pooled
+        and len(fit.study.arms) > 1
+        and not np.ptp(predictions, axis=1).any()
+    ):
+        raise InputError(
+            "With arms='pooled', outcome_learner predicted the same under every arm. The arm "
+            "is the last column, named 'treatment' in a frame: see that the learner keeps "
+            "it, or use arms='separate'."
+        )
+
+
+def check_cells(case: Case, settings: Settings) -> None:
+    """Refuse an empty cell under the saturated library, where nothing identifies the mean."""
+    saturated = [role for role in ROLES if getattr(settings.learners, role) == "saturated"]
+    if not saturated:
+        return
+    study, encoding = case.study, case.study.covariates.encoding
+    needed = np.vstack(
+        [
+            np.unique(sample.covariates.values[weights > 0], axis=0)
+            for sample, weights in case.population.parts(study)
+        ]
+    )
+    cells, cell = np.unique(
+        np.vstack([study.covariates.values, needed]), axis=0, return_inverse=True
+    )
+    for arm, seen in enumerate(study.seen.T):
+        # The density ratio alone needs the cell in the study, whatever the arm.
+        rows = seen | (saturated == ["density_ratio"])
+        empty = np.setdiff1d(cell[len(study) :], cell[: len(study)][rows])
+        if len(empty):
+            example = ", ".join(
+                f"{column.name}={column.levels[int(value)] if column.levels else f'{value:g}'}"
+                for column, value in zip(encoding.columns, cells[empty[0]], strict=True)
+            )
+            raise InputError(
+                f"The 'saturated' library has {len(empty)} empty cell(s){case.where}: "
+                f"{study.describe_arm(arm)} has no observed outcome at {example}, so there is no "
+                "overlap there. Coarsen the covariates, or use a library such as 'auto'."
+            )

@@ -1,0 +1,141 @@
+"""Collect the facts of an analysis for its result."""
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+
+from sktransport._typing import Learner
+from sktransport.diagnostics.findings import Findings
+from sktransport.engine.fit import FittedStudy
+from sktransport.engine.settings import Settings
+from sktransport.inference.analysis import Analysis
+from sktransport.inference.matching import MatchedWeighting
+from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor
+from sktransport.learners._fitting.parts import children, is_search
+from sktransport.nuisance.borrowing import ByArm
+from sktransport.nuisance.models import Model
+from sktransport.results.description import Description, SampleCounts
+from sktransport.samples.population import Population
+from sktransport.samples.sample import Sample, Study
+from sktransport.samples.subgroups import Case
+
+_SUPER_LEARNERS = (SuperLearnerRegressor, SuperLearnerClassifier)
+_PHRASES = {
+    "GLM": "{}",
+    "InteractionGLM": "{} with all two-way interactions",
+    "BayesianGLM": "Bayesian {}",
+    "ShrunkenGLM": "ridge {}",
+    "Stepwise": "stepwise {}",
+    "Lasso": "lasso {}",
+    "Spline": "additive penalised splines",
+    "GAM": "a generalised additive model",
+    "Surface": "a sparse model of curves, thresholds and interactions",
+    "Tree": "a decision tree",
+    "CellMeans": "cell means",
+    "EntropyBalancing": "entropy balancing",
+}
+
+
+def describe(
+    fitted: FittedStudy,
+    population: Population,
+    settings: Settings,
+    n_imputations: int,
+    analysis: Analysis,
+    findings: Findings,
+    case: Case | None = None,
+) -> Description:
+    """Say what was really run, on everyone or one subgroup: only the models that had a part."""
+    study, rule, subgroup = fitted.study, analysis.rule, ""
+    zero_weights = sum(sample.n_given - len(sample) for sample in population.samples(study))
+    if case and (groups := population.subgroups) and not isinstance(case.rows, slice):
+        study, population = study.take(case.rows), population.take(case.rows, case.target_rows)
+        subgroup, zero_weights = f"{groups.name} = {case.level}", 0
+    models = {role: own.model for role, own in fitted.fits[0].models.items()}
+    if not (rule.uses_weights or analysis.effect_only):
+        models = {"outcome": models["outcome"]}  # a propensity serves only the effect model
+    if population.target is not None and (choice := settings.learners.density_ratio) is not None:
+        models["density_ratio"] = Model.of("density_ratio_learner", choice, 2, 0)
+    learners: dict[str, str] = {}
+    for role, model in models.items():
+        choice = getattr(settings.learners, role)
+        name = _name(model.learner) + (
+            f' (the "{choice}" library)' if isinstance(choice, str) else ""
+        )
+        repeated = isinstance(model.learner, _SUPER_LEARNERS) and name in learners.values()
+        learners[role] = "the same super learner" if repeated else name
+    table, target = (
+        study.covariates,
+        None if population.target is None else _count(population.target),
+    )
+    adjusted = set(table.encoding.names)
+    if isinstance(rule, MatchedWeighting):
+        adjusted, target = set(rule.profile.covariates), SampleCounts(int(rule.n))
+    return Description(
+        estimator=settings.estimator,
+        rule=rule,
+        population=population.kind,
+        arms=study.arms,
+        variables=(("Outcome", study.outcome_name), ("Treatment", study.treatment_name)),
+        covariates=tuple(name for name in table.encoding.names if name in adjusted),
+        unmatched=tuple(name for name in table.encoding.names if name not in adjusted),
+        subgroup=subgroup,
+        study=_count(study),
+        target=target,
+        missing_outcomes=int((~study.observed).sum()),
+        learners=learners,
+        randomised=settings.randomised(population),
+        outcome_fitting=_outcome_fitting(study, settings),
+        n_folds=len(fitted.fits[0].folds),
+        n_repeats=len(fitted.fits),
+        n_imputations=n_imputations,
+        normalized=settings.normalize_weights,
+        max_weight=settings.max_weight,
+        inference=settings.inference,
+        n_bootstrap=settings.n_bootstrap,
+        random_state=settings.random_state,
+        tied=tuple(tie.category.name(table) for tie in study.ties),
+        sites=study.sites.name(table) if study.sites and population.summary is None else "",
+        left_out=population.share_left_out(study),
+        rounded=tuple(table.encoding.names[j] for j in findings.rounded),
+        zero_weights=zero_weights,
+    )
+
+
+def _outcome_fitting(study: Study, settings: Settings) -> str:
+    if len(study.arms) == 1 or settings.learners.borrow:
+        return ""
+    return ", pooled over the arms," if settings.learners.pooled else ", fitted in each arm,"
+
+
+def _name(learner: Learner) -> str:
+    """Name a learner as a paper would; one that is not ours keeps its class's name."""
+    if isinstance(learner, Pipeline):
+        steps = (_name(step) for _, step in learner.steps if hasattr(step, "fit"))
+        return " followed by ".join(steps)
+    if is_search(learner):
+        return f"{_name(learner.estimator)}, tuned by {type(learner).__name__}"
+    if isinstance(learner, _SUPER_LEARNERS):
+        members = [member for _, member in learner._active()]
+        names = [_name(member) for member in members if not isinstance(member, ByArm)]
+        both = ", each fitted by arm and pooled" if len(names) < len(members) else ""
+        return f"a super learner of {'; '.join(names)}{both}"
+    name = type(learner).__name__
+    if not type(learner).__module__.startswith("sktransport."):
+        inner = [_name(part) for part in children(learner) if hasattr(part, "predict")]
+        return f"{name} of {', '.join(inner)}" if inner else name
+    kind = "logistic regression" if is_classifier(learner) else "linear regression"
+    family = name.removesuffix("Regressor").removesuffix("Classifier")
+    return _PHRASES.get(family, name).format(kind)
+
+
+def _count(sample: Sample) -> SampleCounts:
+    table = sample.covariates
+    worst = sorted(table.gaps.items(), key=lambda gap: -gap[1])
+    return SampleCounts(
+        len(sample),
+        None if sample.clusters is None else len(np.unique(sample.clusters)),
+        sample.weights is not None,
+        int(np.isnan(table.values[:, list(table.gaps)]).any(axis=1).sum()) if table.gaps else 0,
+        tuple((str(table.encoding.names[j]), missing) for j, missing in worst),
+    )

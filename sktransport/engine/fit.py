@@ -1,0 +1,48 @@
+"""The first half of the path: check the study, impute it, split it and cross-fit its models."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sktransport.engine.checks import check_arm_is_used, check_study
+from sktransport.engine.settings import Settings
+from sktransport.nuisance.folds import split_study
+from sktransport.nuisance.study_models import StudyFit, fit_study
+from sktransport.samples.imputation import impute
+from sktransport.samples.sample import Study
+
+
+@dataclass(frozen=True, eq=False)
+class FittedStudy:
+    """A study with its nuisance models, on each split or each completed data set."""
+
+    study: Study
+    settings: Settings
+    fits: list[StudyFit]
+
+    @property
+    def imputed(self) -> bool:
+        """Whether each fit has its own completed study."""
+        return bool(self.study.covariates.gaps and self.settings.n_imputations)
+
+
+def fit(study: Study, settings: Settings) -> FittedStudy:
+    """Cross-fit the models that the study alone determines."""
+    check_study(study, settings)
+    studies = [study] * settings.repeats(study.count_units())
+    if imputed := bool(study.covariates.gaps and settings.n_imputations):
+        # Each completed data set gets a fresh split, so imputations serve as repeats too.
+        draws = range(max(len(studies), settings.n_imputations))
+        tasks = [(study, np.random.default_rng([settings.seed, 4, draw])) for draw in draws]
+        studies = settings.workers.map(impute, tasks, "Imputing")
+
+    splits = []
+    for repeat, completed in enumerate(studies):
+        rng = np.random.default_rng([settings.seed, 0, repeat])
+        splits.append((completed, split_study(study, settings.cv, rng), int(rng.integers(2**31))))
+    if not imputed and len({folds.label.tobytes() for _, folds, _ in splits}) == 1:
+        splits = splits[:1]  # the same folds again are no repeat
+
+    fits = fit_study(splits, settings.learners, settings.workers)
+    check_arm_is_used(fits[0], settings)
+    return FittedStudy(study, settings, fits)

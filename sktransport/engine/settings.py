@@ -1,0 +1,56 @@
+"""Everything that decides an analysis, apart from the data."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal
+
+from sktransport._parallel import Workers
+from sktransport.inference.rules import Rule
+from sktransport.nuisance.study_models import Learners
+from sktransport.samples.population import Population
+
+ROLES = ("outcome", "density_ratio", "propensity", "missingness", "effect")
+# The split matters less, and costs more, as the study grows: (at most these units, repeats).
+_REPEATS = ((500, 5), (2_000, 3), (10_000, 2))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """An estimator's parameters, checked."""
+
+    estimator: str
+    rule: Rule
+    learners: Learners
+    cv: Any
+    n_repeats: int | Literal["auto"]
+    normalize_weights: bool
+    max_weight: float | Literal["auto"] | None
+    inference: str
+    n_bootstrap: int
+    n_imputations: int
+    """0 passes gaps through to the learners."""
+    workers: Workers
+    seed: int
+    random_state: int | None
+    continuous: bool
+    keep_far_values: bool
+
+    @property
+    def compares_arms(self) -> bool:
+        """Whether each arm must stand for the population alone, with no randomisation to help."""
+        return self.learners.propensity is not None or not self.rule.uses_weights
+
+    def randomised(self, population: Population) -> bool:
+        """Whether the arms are taken to have been randomised."""
+        transported = population.target is not None or population.summary is not None
+        return transported and self.learners.propensity is None
+
+    def repeats(self, units: int) -> int:
+        """Give the number of splits for a study of this many independent units."""
+        if isinstance(self.cv, Integral) and self.cv == 1:
+            return 1
+        if self.n_repeats != "auto":
+            return self.n_repeats
+        if not isinstance(self.cv, Integral):
+            return 1
+        return next((repeats for most, repeats in _REPEATS if units <= most), 1)

@@ -1,0 +1,111 @@
+"""An estimator's parameters, checked."""
+
+from numbers import Integral, Real
+from typing import Any
+
+from sklearn.utils import check_random_state
+
+from sktransport._messages import InputError, arg
+from sktransport._parallel import Workers
+from sktransport.engine.settings import ROLES, Settings
+from sktransport.inference.rules import Rule, Targeted
+from sktransport.nuisance.default_library import is_default_library
+from sktransport.nuisance.models import check_choice
+from sktransport.nuisance.study_models import Learners
+
+_CHOICES = {
+    "arms": ("separate", "pooled"),
+    "inference": ("auto", "influence", "bootstrap"),
+    "fluctuation": ("weighted", "covariate"),
+    "missing_covariates": ("impute", "passthrough"),
+    "outcome_type": ("auto", "continuous"),
+    "far_values": ("refuse", "keep"),
+    "normalize_weights": (True, False),
+}
+
+
+def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> Settings:
+    """Check parameters; those that an estimator lacks take values that do nothing."""
+    for name, choices in _CHOICES.items():
+        if params.setdefault(name, choices[0]) not in choices:
+            raise InputError(f"{name} must be one of {list(choices)}; got {params[name]!r}.")
+    cv, max_weight, random_state = params["cv"], params.get("max_weight"), params["random_state"]
+    if isinstance(cv, Real | str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        _check_count("cv", cv, 1, ", a splitter or a list of splits")
+    elif not hasattr(cv, "split"):
+        cv = list(cv)
+    if params["n_repeats"] != "auto":
+        _check_count("n_repeats", params["n_repeats"], 1, " or 'auto'")
+    _check_count("n_bootstrap", params["n_bootstrap"], 2)
+    _check_count("n_imputations", params["n_imputations"], 2)
+    if max_weight not in ("auto", None) and not _is_bound(max_weight):
+        raise InputError(
+            f"{arg('max_weight')} must be 'auto', None or a number above 1; got {max_weight!r}. "
+            "For a propensity floor of 0.025, pass 40."
+        )
+    inference = params["inference"]
+    rule = Targeted(params["fluctuation"]) if kind is Targeted else kind()
+    if not rule.doubly_robust:
+        if inference == "influence":
+            raise InputError(
+                f"{arg('inference=' + repr(inference))} holds only for doubly robust rules, and "
+                f"would misstate the error of {estimator}. Leave it out."
+            )
+        inference = "bootstrap"
+    seeded = isinstance(random_state, Integral)
+    return Settings(
+        estimator,
+        rule,
+        _read_learners(rule, params),
+        cv,
+        params["n_repeats"],
+        bool(params["normalize_weights"]),
+        max_weight,
+        inference,
+        params["n_bootstrap"],
+        params["n_imputations"] if params["missing_covariates"] == "impute" else 0,
+        Workers(params["n_jobs"], bool(params["verbose"])),
+        int(
+            random_state
+            if seeded and random_state >= 0
+            else check_random_state(random_state).randint(2**31)
+        ),
+        int(random_state) if seeded else None,
+        params["outcome_type"] == "continuous",
+        params["far_values"] == "keep",
+    )
+
+
+def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
+    transport = "treatment_probability" in params
+    optional = ("effect", "propensity") if transport else ()
+    choices = {role: params[f"{role}_learner"] for role in ROLES if f"{role}_learner" in params}
+    for role, choice in choices.items():
+        if choice is not None or role not in optional:
+            check_choice(f"{role}_learner", choice)
+    if choices.get("propensity") is not None and params.get("treatment_probability") is not None:
+        raise InputError(
+            "Give treatment_probability for a randomised study or propensity_learner for one "
+            "that was not, but not both."
+        )
+    if not rule.uses_weights and choices.get("effect") is None:
+        choices.pop("missingness", None)
+    pooled = params["arms"] == "pooled"
+    return Learners(
+        **choices,
+        pooled=pooled,
+        # Borrowing shrinks the effect, which only a doubly robust rule then corrects.
+        borrow=is_default_library(choices.get("outcome")) and not pooled and rule.doubly_robust,
+        treatment_probability=params.get("treatment_probability"),
+    )
+
+
+def _is_bound(value: Any) -> bool:
+    return isinstance(value, Real) and float(value) > 1
+
+
+def _check_count(name: str, value: Any, least: int, alternatives: str = "") -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(
+            f"{arg(name)} must be a whole number from {least} up{alternatives}; got {value!r}."
+        )

@@ -1,0 +1,104 @@
+"""What the rule gave for one population of one complete data set. It holds no learners."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sktransport._typing import Bools, Floats, Ints
+from sktransport.inference.rules import Rule
+from sktransport.inference.terms import ColumnLabel, Term
+from sktransport.samples.sample import Study
+from sktransport.samples.subgroups import Case
+
+
+class Solution(NamedTuple):
+    """One split's arrays, or their mean over the splits. The last axis is the columns."""
+
+    means: Floats
+    bounds: Floats
+    weights: Floats
+    initial: Floats
+    predictions: Floats
+    residuals: Floats
+    n_bounded: Floats
+    # The rest have no rows unless the variance is analytic.
+    population_weights: Floats
+    of_study: Floats
+    of_population: Floats
+    """Each study row's and each population row's contribution."""
+    expected_powers: Floats
+    """The expected sums of the study's squared and fourth-power contributions, in two rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The solution, with what its variance needs to know of the samples."""
+
+    study: Study
+    rule: Rule
+    inference: str
+    columns: tuple[ColumnLabel, ...]
+    seen: Bools
+    estimates: Floats
+    bounds: Floats
+    """Both have a row for each split."""
+    solution: Solution
+    population_shares: Floats
+    population_has_study: bool
+    """Whether the population's rows begin with the study's."""
+    population_units: Ints | None
+    target_size: float | None
+    """The effective units of a population that is independent of the study; otherwise None."""
+
+    @property
+    def arms(self) -> slice:
+        """The columns of the arms' own outcomes, which come first."""
+        return slice(len(self.study.arms))
+
+    @property
+    def effect_only(self) -> bool:
+        """Whether a column corrects the difference, so that the arms' sums are not their means."""
+        return any(column.part == "effect" for column in self.columns)
+
+
+class Splits:
+    """Adds up one case's solutions as they come, so that repeats cost no memory."""
+
+    def __init__(self) -> None:
+        self.repeats: list[tuple[Floats, Floats]] = []
+
+    def add(self, terms: list[Term], solutions: list[Solution]) -> None:
+        """Count one more split, with its terms side by side."""
+        self.columns = tuple(column for term in terms for column in term.columns)
+        self.seen, self.shares = np.hstack([term.seen for term in terms]), terms[0].population.share
+        latest = (
+            solutions[0]
+            if len(terms) == 1
+            else Solution(*map(np.hstack, zip(*solutions, strict=True)))
+        )
+        self.total: Solution = (
+            Solution(*map(np.add, self.total, latest)) if self.repeats else latest
+        )
+        self.repeats.append((latest.means, latest.bounds))
+
+    def average(self, case: Case, rule: Rule, inference: str) -> Analysis:
+        """Give the mean solution."""
+        count, population = len(self.repeats), case.population
+        estimates, bounds = map(np.vstack, zip(*self.repeats, strict=True))
+        self.total = self.total if count == 1 else Solution(*(part / count for part in self.total))
+        size = population.independent_size()
+        return Analysis(
+            case.study,
+            rule,
+            inference,
+            self.columns,
+            self.seen,
+            estimates,
+            bounds,
+            self.total,
+            self.shares,
+            population.includes_study and size is None,
+            population.units(case.study),
+            size,
+        )

@@ -1,0 +1,94 @@
+"""The one form of every estimate: population mean of prediction + study mean of weight x residual.
+
+Arrays have a row for each person and a labelled column for each thing that is estimated.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sktransport._typing import Bools, Floats
+from sktransport.samples.subgroups import Case
+
+
+class ColumnLabel(NamedTuple):
+    """What a column estimates. An arm's mean is the sum of the columns that name the arm."""
+
+    arm: Any
+    part: str = "outcome"
+
+
+@dataclass(frozen=True, eq=False)
+class SampleValues:
+    """The nuisances on the rows of the study, or of the population."""
+
+    share: Floats
+    """Survey weights that add to one."""
+    predictions: Floats
+    weights: Floats
+    """The weight that a row would have if it showed the column's outcome."""
+
+    def mean(self, values: Floats | Bools) -> Floats:
+        """Average over the rows."""
+        return np.asarray(self.share @ values)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Everything that a rule reads."""
+
+    columns: tuple[ColumnLabel, ...]
+    study: SampleValues
+    population: SampleValues
+    residuals: Floats
+    seen: Bools
+    """Whether the study row shows the column's outcome; elsewhere its residual means nothing."""
+    binary: bool
+    normalized: bool = False
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each study row's weight."""
+        return self.study.weights * self.seen
+
+    def with_predictions(self, of_study: Floats, of_population: Floats) -> Self:
+        """Take other predictions of the same outcomes."""
+        return replace(
+            self,
+            study=replace(self.study, predictions=of_study),
+            population=replace(self.population, predictions=of_population),
+            residuals=self.residuals + (self.study.predictions - of_study),
+        )
+
+    def with_weights(self, of_study: Floats, of_population: Floats) -> Self:
+        """Take other weights."""
+        return replace(
+            self,
+            study=replace(self.study, weights=of_study),
+            population=replace(self.population, weights=of_population),
+        )
+
+    def within(self, case: Case) -> Self:
+        """Keep a subgroup's rows, with the density ratio between its two parts."""
+        if isinstance(case.rows, slice):
+            return self
+        parts = (self.study, case.rows), (self.population, case.population_rows)
+        totals = [part.share[rows].sum() for part, rows in parts]
+        study, population = (
+            SampleValues(
+                part.share[rows] / total,
+                part.predictions[rows],
+                part.weights[rows] * totals[0] / totals[1],
+            )
+            for (part, rows), total in zip(parts, totals, strict=True)
+        )
+        residuals, seen = self.residuals[case.rows], self.seen[case.rows]
+        return replace(self, study=study, population=population, residuals=residuals, seen=seen)
+
+
+def sum_by_arm(columns: Sequence[ColumnLabel], arms: Sequence[Any]) -> Floats:
+    """Give the matrix (arms, columns) that adds up each arm's columns."""
+    return np.array([[column.arm == arm for column in columns] for arm in arms], dtype=float)

@@ -1,0 +1,286 @@
+"""Each arm's mean outcome, and the contrasts between arms."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sktransport._messages import InputError
+from sktransport._tables import Listing, Printable
+from sktransport._typing import Floats
+from sktransport.inference.covariance import Joint
+from sktransport.inference.estimate import Estimate, quantile
+from sktransport.samples.vectors import arm_position
+
+_RATIO_NOTE = "The standard error of a ratio is that of its logarithm."
+_MEASURES = ("mean", "difference", "ratio", "odds_ratio")
+
+
+class Quantity(NamedTuple):
+    """A mean or a contrast, as a table or a plot names it."""
+
+    measure: str
+    arm: Any = None
+    reference: Any = None
+
+    @property
+    def heading(self) -> str:
+        """The measure's name."""
+        return self.measure.replace("_", " ").capitalize()
+
+    @property
+    def arms(self) -> str:
+        """The arms in brackets, where there are any."""
+        versus = "" if self.measure == "mean" else f" vs {self.reference}"
+        return "" if self.arm is None else f" ({self.arm}{versus})"
+
+    def __str__(self) -> str:
+        return self.heading + self.arms
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArmMeans(Printable):
+    """The arms' mean outcomes with their joint covariance.
+
+    ``estimate``, ``std_error``, ``p_value`` and ``conf_int`` are those of the mean if there is one
+    arm, and of the difference from the control arm if there are two.
+
+    Attributes
+    ----------
+    arms : tuple
+        The arms' labels, the control arm first; ``(None,)`` with no treatment.
+    binary : bool
+        Whether the outcome is 0/1.
+    level : float
+        The coverage of the intervals that are shown.
+    """
+
+    arms: tuple[Any, ...]
+    binary: bool
+    _joint: Joint
+    _effect_only: bool
+    _constant_outcomes: Floats
+    level: float = field(default=0.95, kw_only=True)
+
+    @property
+    def estimate(self) -> float:
+        """The mean (one arm) or the difference (two)."""
+        return self._headline.estimate
+
+    @property
+    def std_error(self) -> float:
+        """The standard error of ``estimate``."""
+        return self._headline.std_error
+
+    @property
+    def p_value(self) -> float:
+        """The two-sided p-value of ``estimate`` against zero."""
+        return self._headline.p_value
+
+    def conf_int(self, level: float | None = None) -> tuple[float, float]:
+        """Give the confidence interval of ``estimate``.
+
+        Parameters
+        ----------
+        level : float, optional
+            The coverage, between 0 and 1; by default the result's own, usually 0.95.
+
+        Returns
+        -------
+        low, high : float
+        """
+        return self._headline.conf_int(level)
+
+    def at_level(self, level: float) -> Self:
+        """Give a copy whose tables, report and intervals have another coverage.
+
+        Parameters
+        ----------
+        level : float
+            Between 0 and 1, such as 0.9.
+
+        Returns
+        -------
+        The same kind of result
+        """
+        quantile(level, np.inf)
+        return replace(self, level=level)
+
+    @property
+    def covariance(self) -> Floats:
+        """The covariance of the arm means, in the order of ``arms``."""
+        self._need_means()
+        return self._joint.covariance
+
+    def mean(self, arm: Any = None) -> Estimate:
+        """Give an arm's mean outcome.
+
+        Parameters
+        ----------
+        arm : label, optional
+            Needed unless there is only one arm.
+
+        Returns
+        -------
+        Estimate
+        """
+        self._need_means()
+        if arm is None and len(self.arms) > 1:
+            raise InputError(f"Say which arm's mean: mean(arm), with arm in {list(self.arms)}.")
+        return self._linear(np.eye(len(self.arms))[arm_position(self.arms, arm)])
+
+    def difference(self, arm: Any = None, reference: Any = None) -> Estimate:
+        """Give the mean of ``arm`` minus the mean of ``reference``.
+
+        Parameters
+        ----------
+        arm : label, optional
+            Needed if there are more than two arms.
+        reference : label, optional
+            The control arm by default.
+
+        Returns
+        -------
+        Estimate
+        """
+        return self._linear(self._contrast(arm, reference))
+
+    def ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
+        """Give the ratio of two means: the risk ratio, for a binary outcome.
+
+        Parameters
+        ----------
+        arm, reference : label, optional
+            As in :meth:`difference`.
+
+        Returns
+        -------
+        Estimate
+            On the log scale.
+        """
+        return self._on_log_scale("ratio", arm, reference, lambda mean: (mean, 1 / mean))
+
+    def odds_ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
+        """Give the marginal odds ratio of a binary outcome.
+
+        Parameters
+        ----------
+        arm, reference : label, optional
+            As in :meth:`difference`.
+
+        Returns
+        -------
+        Estimate
+            On the log scale.
+        """
+        if not self.binary:
+            raise InputError("An odds ratio needs a binary (0/1) outcome. Use difference or ratio.")
+        return self._on_log_scale(
+            "odds ratio", arm, reference, lambda risk: (risk / (1 - risk), 1 / (risk * (1 - risk)))
+        )
+
+    def to_frame(self) -> Any:
+        """Give the table of estimates as a pandas DataFrame, with a row for each quantity."""
+        return ArmMeans._blocks(self)[0].to_frame().set_index("quantity")
+
+    @property
+    def _headline(self) -> Estimate:
+        if len(self.arms) > 2:
+            raise InputError(
+                f"With {len(self.arms)} arms there is no single estimate. Use "
+                f"difference(arm, reference) or mean(arm), with arms in {list(self.arms)}."
+            )
+        return self._linear(self._main_contrast(None, None))
+
+    def _main_contrast(self, arm: Any, reference: Any) -> Floats:
+        """Give the mean of a single arm, and otherwise a difference, as coefficients."""
+        alone = len(self.arms) == 1 and arm is None and reference is None
+        return np.ones(1) if alone else self._contrast(arm, reference)
+
+    def _contrast(self, arm: Any, reference: Any) -> Floats:
+        if len(self.arms) == 1:
+            raise InputError("There was no treatment, so there are no arms to compare. Use mean().")
+        if arm is None and len(self.arms) > 2:
+            raise InputError(f"Say which arm to compare, one of {list(self.arms)}.")
+        second = 0 if reference is None else arm_position(self.arms, reference)
+        first = 1 - second if arm is None else arm_position(self.arms, arm)
+        if first == second:
+            raise InputError(f"arm and reference are both {self.arms[first]!r}. Name two arms.")
+        identity = np.eye(len(self.arms))
+        return np.asarray(identity[first] - identity[second])
+
+    def _linear(self, coefficients: Floats) -> Estimate:
+        std_error, df = self._joint.spread(coefficients)
+        limits = (-np.inf, np.inf)
+        if self.binary:  # of a risk, or of a difference of two
+            limits = float(coefficients.clip(max=0).sum()), float(coefficients.clip(min=0).sum())
+        value = float(np.clip(coefficients @ self._joint.means, *limits))
+        return Estimate(value, std_error, df=df, limits=limits, level=self.level)
+
+    def _on_log_scale(
+        self, name: str, arm: Any, reference: Any, link: Callable[[Floats], tuple[Floats, Floats]]
+    ) -> Estimate:
+        """Use the delta method; ``link`` gives what is divided, and its logarithm's slope."""
+        self._need_means()
+        gradient = self._contrast(arm, reference)
+        used = gradient != 0
+        # A model may smooth an arm with no events to just above zero: no basis for a ratio.
+        known = self._constant_outcomes
+        means = np.where(np.isnan(known), self._joint.means, known)[used]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            terms, slopes = link(self._joint.means[used])
+            defined = [(t > 0) & np.isfinite(t) for t in (terms, link(means)[0])]
+        if not np.all(defined):
+            allowed = "positive" if name == "ratio" else "strictly between 0 and 1"
+            raise InputError(
+                f"The {name} is undefined: the arm means {means.tolist()} must "
+                f"be {allowed}. Use difference."
+            )
+        value = float(np.prod(terms ** gradient[used]))
+        gradient[used] *= slopes
+        std_error, df = self._joint.spread(gradient)
+        return Estimate(value, std_error, "log", df=df, level=self.level)
+
+    def _need_means(self) -> None:
+        if self._effect_only:
+            raise InputError(
+                "With effect_learner only the difference is estimated. Leave effect_learner out "
+                "for arm means and ratios."
+            )
+
+    def _quantities(self) -> Iterator[tuple[Quantity, Estimate]]:
+        """Give every estimate that is defined, with its name."""
+        if not self._effect_only:
+            for arm in self.arms:
+                yield Quantity("mean", arm), self.mean(arm)
+        ratio = "risk_ratio" if self.binary else "ratio"
+        measures = {"difference": self.difference, ratio: self.ratio, "odds_ratio": self.odds_ratio}
+        for name, measure in measures.items():
+            for arm in self.arms[1:]:
+                with suppress(ValueError):
+                    yield Quantity(name, arm, self.arms[0]), measure(arm)
+
+    def _blocks(self) -> list[Any]:
+        return list_estimates([({"quantity": str(k)}, value) for k, value in self._quantities()])
+
+
+def check_measure(measure: str) -> None:
+    """Refuse a measure that is not a method of `ArmMeans`."""
+    if measure not in _MEASURES:
+        raise InputError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
+
+
+def list_estimates(rows: Sequence[tuple[dict[str, Any], Estimate]]) -> list[Any]:
+    """Give a table of labelled estimates, and a note on the standard error of any ratio in it."""
+    level = rows[0][1].level
+    table = Listing.of((labels | _cells(value, level) for labels, value in rows), level)
+    return [table, _RATIO_NOTE] if any(value.scale == "log" for _, value in rows) else [table]
+
+
+def _cells(estimate: Estimate, level: float) -> dict[str, float]:
+    figures = estimate.estimate, estimate.std_error, *estimate.conf_int(level), estimate.p_value
+    return dict(
+        zip(("estimate", "std_error", "ci_low", "ci_high", "p_value"), figures, strict=True)
+    )

@@ -1,0 +1,170 @@
+"""Results by subgroup, and tests of their differences."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from sktransport._messages import InputError
+from sktransport._tables import Block, Printable, format_number, format_p
+from sktransport._typing import Floats
+from sktransport.inference.covariance import Joint
+from sktransport.inference.estimate import Estimate
+from sktransport.results.arm_means import list_estimates
+from sktransport.results.description import Description
+from sktransport.results.result import Result, plain_label
+
+
+@dataclass(frozen=True)
+class WaldTest:
+    """A test that several estimates are equal.
+
+    Attributes
+    ----------
+    statistic : float
+        The Wald chi-squared statistic.
+    df : int
+        Its degrees of freedom.
+    p_value : float
+        From the chi-squared distribution or, with few units, the F distribution.
+    """
+
+    statistic: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SubgroupResults(Printable, Mapping[Any, Result]):
+    """One :class:`Result` for each level of ``by``: ``results[level]``.
+
+    Attributes
+    ----------
+    by : str
+        The name of the variable.
+    """
+
+    by: str
+    _results: dict[Any, Result]
+    _joint: Joint
+    _description: Description
+
+    def __getitem__(self, level: Any) -> Result:
+        if level not in self._results:
+            raise KeyError(f"There is no subgroup {level!r}; the levels are {list(self)}.")
+        return self._results[level]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    @property
+    def level(self) -> float:
+        """The coverage of the intervals that are shown."""
+        return next(iter(self.values())).level
+
+    def at_level(self, level: float) -> Self:
+        """Give a copy whose tables, report and intervals have another coverage.
+
+        Parameters
+        ----------
+        level : float
+            Between 0 and 1, such as 0.9.
+
+        Returns
+        -------
+        SubgroupResults
+        """
+        return replace(self, _results={k: result.at_level(level) for k, result in self.items()})
+
+    def contrast(
+        self, level: Any, other: Any, *, arm: Any = None, reference: Any = None
+    ) -> Estimate:
+        """Give one subgroup's mean or effect minus another's.
+
+        Parameters
+        ----------
+        level, other : label
+            The two subgroups.
+        arm, reference : label, optional
+            The effect, as in :meth:`Result.difference`.
+
+        Returns
+        -------
+        Estimate
+        """
+        between = [float(self[level] is r) - float(self[other] is r) for r in self.values()]
+        gradient: Floats = np.outer(between, self[level]._main_contrast(arm, reference)).ravel()
+        std_error, df = self._joint.spread(gradient)
+        return Estimate(float(gradient @ self._joint.means), std_error, df=df, level=self.level)
+
+    def heterogeneity(self) -> WaldTest:
+        """Test that every subgroup has the same mean (one arm) or the same differences."""
+        if len(self) < 2:
+            raise InputError(f"{self.by} has only one level, so there is nothing to compare.")
+        arms = len(self._description.arms)
+        matrix = np.kron(_against_first(len(self)), _against_first(arms) if arms > 1 else np.eye(1))
+        differences = self._joint.mapped(matrix.astype(float))
+        covariance = differences.covariance
+        statistic = float(differences.means @ np.linalg.pinv(covariance) @ differences.means)
+        df = max(int(np.linalg.matrix_rank(covariance)), 1)
+        within = min(self._joint.spread(row)[1] for row in matrix)
+        p_value = chdtrc(df, statistic) if np.isinf(within) else fdtrc(df, within, statistic / df)
+        return WaldTest(statistic, df, float(p_value))
+
+    def to_frame(self) -> Any:
+        """Give every subgroup's table as one pandas DataFrame."""
+        return self._table()[0].to_frame().set_index(["subgroup", "quantity"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the results as plain values that ``json.dumps`` accepts.
+
+        A subgroup with an arm of five outcomes or fewer has no figures, and is not in the test.
+        """
+        shared = self._shareable()
+        return {
+            "by": self.by,
+            "subgroups": [
+                {"level": plain_label(k)} | result.to_dict() for k, result in self.items()
+            ],
+            "heterogeneity": asdict(shared.heterogeneity()) if len(shared) > 1 else None,
+        }
+
+    def _shareable(self) -> Self:
+        """Keep the subgroups whose figures reveal no one's outcome."""
+        kept = np.repeat([not r._withheld for r in self.values()], len(self._description.arms))
+        results = {level: result for level, result in self.items() if not result._withheld}
+        return replace(self, _results=results, _joint=self._joint.mapped(np.eye(len(kept))[kept]))
+
+    def _table(self) -> list[Any]:
+        return list_estimates(
+            [
+                ({"subgroup": level, "quantity": str(name)}, value)
+                for level, result in self.items()
+                for name, value in result._quantities()
+            ]
+        )
+
+    def _blocks(self) -> list[Block]:
+        blocks: list[Block] = [
+            f"{self._description.title}, by {self.by}",
+            *self._description.samples,
+        ]
+        blocks += self._table()
+        if len(self) > 1:
+            test = self.heterogeneity()
+            blocks.append(
+                f"Test of no difference between subgroups: Wald statistic "
+                f"{format_number(test.statistic)} on {test.df} df, p-value {format_p(test.p_value)}"
+            )
+        for level, result in self.items():
+            blocks += result._findings.lines(f" where {self.by} = {level}")
+        return [*blocks, "Assumptions:", self._description.assumptions]
+
+
+def _against_first(count: int) -> Floats:
+    return np.asarray(np.eye(count)[1:] - np.eye(count)[0])

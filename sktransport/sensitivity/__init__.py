@@ -1,0 +1,1 @@
+"""How far something that was not measured could move an estimate."""
