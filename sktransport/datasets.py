@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import expit
 
 from sktransport._typing import Floats, Ints
 
@@ -154,8 +155,8 @@ def make_observational(
     _check_choice("design", design, _OBSERVATIONAL)
     rng = np.random.default_rng(random_state)
     covariates, treatment_logit, outcome_logit = _OBSERVATIONAL[design](*rng.random((4, n)))
-    treatment = rng.binomial(1, _expit(treatment_logit)).astype(np.intp)
-    y = rng.binomial(1, _expit(outcome_logit + treatment)).astype(np.float64)
+    treatment = rng.binomial(1, expit(treatment_logit)).astype(np.intp)
+    y = rng.binomial(1, expit(outcome_logit + treatment)).astype(np.float64)
     return ObservationalData(np.column_stack(covariates), y, treatment, _risk_difference(design))
 
 
@@ -169,15 +170,10 @@ def _check_choice(name: str, choice: object, choices: Collection[str]) -> None:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}; got {choice!r}.")
 
 
-def _expit(logit: Floats) -> Floats:
-    probability: Floats = 1 / (1 + np.exp(-logit))
-    return probability
-
-
 def _target_probability(X: Floats, selection_model: str) -> Floats:
     x1, x2, x3 = X.T
     interaction = 0.25 * x1 * np.sign(x2) if selection_model == "PS1" else 0
-    return _expit(x1 - x2 + x3 + interaction)
+    return np.asarray(expit(x1 - x2 + x3 + interaction))
 
 
 def _untreated_mean(X: Floats, outcome_model: str) -> Floats:
@@ -251,4 +247,4 @@ def _risk_difference(design: str) -> float:
     # The covariates change value only at multiples of 1/40, so this grid's mean is exact.
     midpoints = (np.arange(40) + 0.5) / 40
     *_, logit = _OBSERVATIONAL[design](*np.meshgrid(*[midpoints] * 4, sparse=True))
-    return float(np.mean(_expit(logit + 1) - _expit(logit)))
+    return float(np.mean(expit(logit + 1) - expit(logit)))

@@ -1,6 +1,6 @@
 """What every estimator has: ``fit``, and for those with an outcome model, ``predict``."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -24,10 +24,22 @@ from sktransport.samples.vectors import (
 )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CausalEstimator(BaseEstimator):
     """Base class of all the estimators; a subclass picks a rule and a population."""
 
-    inference: str
+    n_repeats: int | str = "auto"
+    control: Any = None
+    inference: str = "auto"
+    n_bootstrap: int = 200
+    missing_covariates: str = "impute"
+    n_imputations: int = 10
+    outcome_type: str = "auto"
+    far_values: str = "refuse"
+    random_state: Any = 0
+    n_jobs: int | None = None
+    verbose: bool = False
+
     _rule: ClassVar[type[Rule]]
     # Requested for the class, so that users of metadata routing need no set_fit_request.
     __metadata_request__fit: ClassVar = {"treatment": True, "clusters": True, "sample_weight": True}
@@ -126,9 +138,6 @@ class CausalEstimator(BaseEstimator):
         ):
             validate_data(self, X, skip_check_array=True, reset=False)
 
-    def _store(self, arguments: Mapping[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
 
 class OutcomeModelMixin(RegressorMixin, CausalEstimator):
     """``predict`` and ``score`` for the estimators that have an outcome model."""
@@ -160,18 +169,15 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
         if table.gaps and fitted.settings.n_imputations:
             table = fitted.study.covariates.filled(table)
 
-        def average(role: str) -> Floats:
-            return np.asarray(
-                np.mean([fit.models[role].average(table) for fit in fitted.fits], axis=0)
-            )
-
-        predictions = average("outcome")
+        predictions, shares = np.zeros((2, len(table), len(self.arms_)))
+        folds = [(own, fold) for own in fitted.fits for fold in range(len(own.folds))]
+        for models in (own.in_fold(fold, table) for own, fold in folds):
+            predictions += np.asarray(models.predictions) / len(folds)
+            shares += models.propensity / len(folds)
         if treatment is None:
-            modelled = "propensity" in fitted.fits[0].models
-            shares = average("propensity") if modelled else fitted.fits[0].allocation
             return np.asarray((predictions * shares).sum(axis=1))
         if np.isscalar(treatment):
-            return predictions[:, arm_position(self.arms_, treatment)]
+            return np.asarray(predictions[:, arm_position(self.arms_, treatment)])
         labels = read_labels(treatment, "treatment", len(table))
         arms = np.array([arm_position(self.arms_, level) for level in labels.levels])[labels.codes]
         return np.asarray(predictions[np.arange(len(table)), arms])

@@ -1,5 +1,6 @@
 """Estimators of effects in the study's own population."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from sktransport._typing import Learner
@@ -41,6 +42,7 @@ class ObservationalEstimator(CausalEstimator):
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class TMLE(OutcomeModelMixin, ObservationalEstimator):
     """Targeted maximum likelihood estimation, with cross-fitted super learning.
 
@@ -57,33 +59,19 @@ class TMLE(OutcomeModelMixin, ObservationalEstimator):
 
     _rule = rules.Targeted
 
-    def __init__(
-        self,
-        outcome_learner: str | Learner = "auto",
-        propensity_learner: str | Learner = "auto",
-        cv: Any = 5,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        arms: str = "separate",
-        fluctuation: str = "weighted",
-        missingness_learner: str | Learner = "auto",
-        normalize_weights: bool = True,
-        max_weight: float | str | None = "auto",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    outcome_learner: str | Learner = "auto"
+    propensity_learner: str | Learner = "auto"
+    cv: Any = 5
+    _: KW_ONLY
+    arms: str = "separate"
+    fluctuation: str = "weighted"
+    missingness_learner: str | Learner = "auto"
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class AIPW(OutcomeModelMixin, ObservationalEstimator):
     """Augmented inverse probability weighting, with cross-fitted super learning.
 
@@ -92,32 +80,18 @@ class AIPW(OutcomeModelMixin, ObservationalEstimator):
 
     _rule = rules.OneStep
 
-    def __init__(
-        self,
-        outcome_learner: str | Learner = "auto",
-        propensity_learner: str | Learner = "auto",
-        cv: Any = 5,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        arms: str = "separate",
-        missingness_learner: str | Learner = "auto",
-        normalize_weights: bool = True,
-        max_weight: float | str | None = "auto",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    outcome_learner: str | Learner = "auto"
+    propensity_learner: str | Learner = "auto"
+    cv: Any = 5
+    _: KW_ONLY
+    arms: str = "separate"
+    missingness_learner: str | Learner = "auto"
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class GFormula(OutcomeModelMixin, ObservationalEstimator):
     """The G-formula, or regression adjustment: the mean of an outcome model under each arm.
 
@@ -126,28 +100,14 @@ class GFormula(OutcomeModelMixin, ObservationalEstimator):
 
     _rule = rules.Imputation
 
-    def __init__(
-        self,
-        outcome_learner: str | Learner = "glm",
-        cv: Any = 1,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        arms: str = "separate",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    outcome_learner: str | Learner = "glm"
+    cv: Any = 1
+    _: KW_ONLY
+    arms: str = "separate"
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class IPTW(ObservationalEstimator):
     """Inverse probability of treatment weighting.
 
@@ -156,30 +116,16 @@ class IPTW(ObservationalEstimator):
 
     _rule = rules.Weighting
 
-    def __init__(
-        self,
-        propensity_learner: str | Learner = "glm",
-        cv: Any = 1,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        missingness_learner: str | Learner = "glm",
-        normalize_weights: bool = True,
-        max_weight: float | str | None = "auto",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    propensity_learner: str | Learner = "glm"
+    cv: Any = 1
+    _: KW_ONLY
+    missingness_learner: str | Learner = "glm"
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class IPTWRA(OutcomeModelMixin, ObservationalEstimator):
     """Regression adjustment, with the outcome model fitted under inverse probability weights.
 
@@ -189,26 +135,11 @@ class IPTWRA(OutcomeModelMixin, ObservationalEstimator):
 
     _rule = rules.WeightedRegression
 
-    def __init__(
-        self,
-        outcome_learner: str | Learner = "glm",
-        propensity_learner: str | Learner = "glm",
-        cv: Any = 1,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        arms: str = "separate",
-        missingness_learner: str | Learner = "glm",
-        normalize_weights: bool = True,
-        max_weight: float | str | None = "auto",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    outcome_learner: str | Learner = "glm"
+    propensity_learner: str | Learner = "glm"
+    cv: Any = 1
+    _: KW_ONLY
+    arms: str = "separate"
+    missingness_learner: str | Learner = "glm"
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"

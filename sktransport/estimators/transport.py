@@ -1,5 +1,6 @@
 """Estimators that carry a study's result over to a target population."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from sktransport._messages import InputError
@@ -77,6 +78,7 @@ class TransportEstimator(CausalEstimator):
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class TransportDR(OutcomeModelMixin, TransportEstimator):
     """Transport by the doubly robust one-step rule, with cross-fitted super learning.
 
@@ -93,35 +95,21 @@ class TransportDR(OutcomeModelMixin, TransportEstimator):
 
     _rule = rules.OneStep
 
-    def __init__(
-        self,
-        outcome_learner: str | Learner = "auto",
-        density_ratio_learner: str | Learner = "auto",
-        cv: Any = 5,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        arms: str = "separate",
-        effect_learner: str | Learner | None = None,
-        treatment_probability: Any = None,
-        propensity_learner: str | Learner | None = None,
-        missingness_learner: str | Learner = "auto",
-        normalize_weights: bool = True,
-        max_weight: float | str | None = "auto",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    outcome_learner: str | Learner = "auto"
+    density_ratio_learner: str | Learner = "auto"
+    cv: Any = 5
+    _: KW_ONLY
+    arms: str = "separate"
+    effect_learner: str | Learner | None = None
+    treatment_probability: Any = None
+    propensity_learner: str | Learner | None = None
+    missingness_learner: str | Learner = "auto"
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class TransportTMLE(OutcomeModelMixin, TransportEstimator):
     """Transport by targeted maximum likelihood, with cross-fitted super learning.
 
@@ -130,35 +118,21 @@ class TransportTMLE(OutcomeModelMixin, TransportEstimator):
 
     _rule = rules.Targeted
 
-    def __init__(
-        self,
-        outcome_learner: str | Learner = "auto",
-        density_ratio_learner: str | Learner = "auto",
-        cv: Any = 5,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        arms: str = "separate",
-        fluctuation: str = "weighted",
-        treatment_probability: Any = None,
-        propensity_learner: str | Learner | None = None,
-        missingness_learner: str | Learner = "auto",
-        normalize_weights: bool = True,
-        max_weight: float | str | None = "auto",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    outcome_learner: str | Learner = "auto"
+    density_ratio_learner: str | Learner = "auto"
+    cv: Any = 5
+    _: KW_ONLY
+    arms: str = "separate"
+    fluctuation: str = "weighted"
+    treatment_probability: Any = None
+    propensity_learner: str | Learner | None = None
+    missingness_learner: str | Learner = "auto"
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class TransportImputation(OutcomeModelMixin, TransportEstimator):
     """Transport by averaging an outcome model over the target.
 
@@ -168,32 +142,18 @@ class TransportImputation(OutcomeModelMixin, TransportEstimator):
 
     _rule = rules.Imputation
 
-    def __init__(
-        self,
-        outcome_learner: str | Learner = "glm",
-        cv: Any = 1,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        arms: str = "separate",
-        effect_learner: str | Learner | None = None,
-        treatment_probability: Any = None,
-        propensity_learner: str | Learner | None = None,
-        missingness_learner: str | Learner = "glm",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    outcome_learner: str | Learner = "glm"
+    cv: Any = 1
+    _: KW_ONLY
+    arms: str = "separate"
+    effect_learner: str | Learner | None = None
+    treatment_probability: Any = None
+    propensity_learner: str | Learner | None = None
+    missingness_learner: str | Learner = "glm"
 
 
 @document_options
+@dataclass(eq=False, repr=False)
 class TransportWeighting(TransportEstimator):
     """Transport by weighting the study to the target, or to a published table.
 
@@ -203,26 +163,11 @@ class TransportWeighting(TransportEstimator):
 
     _rule = rules.Weighting
 
-    def __init__(
-        self,
-        density_ratio_learner: str | Learner = "glm",
-        cv: Any = 1,
-        *,
-        n_repeats: int | str = "auto",
-        control: Any = None,
-        treatment_probability: Any = None,
-        propensity_learner: str | Learner | None = None,
-        missingness_learner: str | Learner = "glm",
-        normalize_weights: bool = True,
-        max_weight: float | str | None = "auto",
-        inference: str = "auto",
-        n_bootstrap: int = 200,
-        missing_covariates: str = "impute",
-        n_imputations: int = 10,
-        outcome_type: str = "auto",
-        far_values: str = "refuse",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self._store(locals())
+    density_ratio_learner: str | Learner = "glm"
+    cv: Any = 1
+    _: KW_ONLY
+    treatment_probability: Any = None
+    propensity_learner: str | Learner | None = None
+    missingness_learner: str | Learner = "glm"
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"

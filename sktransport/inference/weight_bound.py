@@ -36,14 +36,14 @@ def choose_bounds(
     if not rule.doubly_robust:
         return growing_bounds(term, study, LOOSE)
     tight = growing_bounds(term, study, TIGHT)
-    if not (term.weights > tight).any():
+    if not (cut := (term.weights > tight).any(axis=0)).any():
         return tight
     plain = term.study.share[:, None] * term.seen
     weighted = plain * np.minimum(term.weights, tight)
     plain, weighted = plain / plain.sum(axis=0), weighted / weighted.sum(axis=0)
     moves = (weighted - plain) * (term.residuals - (plain * term.residuals).sum(axis=0))
     error = np.linalg.norm(totals(moves, study.units), axis=0)
-    z = np.abs(moves.sum(axis=0)) / np.where(error > 0, error, np.inf)
+    z = cut * np.abs(moves.sum(axis=0)) / np.where(error > 0, error, np.inf)
     loose = growing_bounds(term, study, LOOSE)
     return np.asarray(tight + (loose - tight) * np.interp(z, _DOUBT, (0, 1)))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +14,7 @@ from sktransport.learners._fitting.parts import final_step
 from sktransport.learners._fitting.subsets import fit_subsets, shares_work
 from sktransport.learners.models.density_ratio import EntropyBalancing
 from sktransport.nuisance.models import Model
-from sktransport.samples.recording import Rounding
+from sktransport.samples.rounding import Rounding
 from sktransport.samples.sample import Sample
 from sktransport.samples.table import Table
 
@@ -45,7 +45,7 @@ class Job:
         return replace(self, sample=sample, rounding=rounding)
 
 
-def run_jobs(jobs: Sequence[Job], workers: Workers) -> list[tuple[Learner, ...]]:
+def run_jobs(jobs: Sequence[Job], workers: Workers) -> list["CrossFit"]:
     """Fit every job's folds, as one task where they share work and as one each otherwise."""
     pieces = [
         [slice(None)]
@@ -60,7 +60,10 @@ def run_jobs(jobs: Sequence[Job], workers: Workers) -> list[tuple[Learner, ...]]
         for piece in folds
     ]
     done = iter(workers.map(_fit, tasks, "Fitting models"))
-    return [tuple(fit for task in islice(done, len(folds)) for fit in task) for folds in pieces]
+    return [
+        CrossFit(job.model, (tuple(chain(*islice(done, len(folds)))),), job.rounding)
+        for job, folds in zip(jobs, pieces, strict=True)
+    ]
 
 
 def _fit(
@@ -104,28 +107,21 @@ class CrossFit:
 
     model: Model
     parts: tuple[tuple[Learner, ...], ...]
-    every_class: bool = False
-    """Whether to read each class's probability, rather than the mean of the response."""
-    rounding: Rounding = field(default_factory=Rounding)
+    rounding: Rounding
 
-    def in_fold(self, table: Table, fold: int) -> Floats:
-        """Predict with one fold's fits: a column for each arm, or for each class."""
-        table = self.rounding(table)
-        designs = [self.model.design(table, arm) for arm in range(len(self.model.arms) or 1)]
-        predicted = [self.model.predict(part[fold], X) for part in self.parts for X in designs]
-        return predicted[0] if self.every_class else np.column_stack([p[:, -1] for p in predicted])
+    @classmethod
+    def by_arm(cls, fits: Sequence["CrossFit"]) -> "CrossFit":
+        """Join the arms' separate fits."""
+        return replace(fits[0], parts=tuple(fit.parts[0] for fit in fits))
 
-    def predict(self, table: Table, label: Ints) -> Floats:
-        """Predict each row with the fits of the fold in ``label``."""
-        width = len(self.parts) * (len(self.model.arms) or 1)
-        predicted = np.empty((self.model.n_classes if self.every_class else width, len(table))).T
+    def predict(self, table: Table, label: Ints, every_class: bool = False) -> Floats:
+        """Predict each row from its fold's fits: each arm's mean, or each class's probability."""
+        arms = range(len(self.model.arms) or 1)
+        width = self.model.n_classes if every_class else len(self.parts) * len(arms)
+        predicted = np.empty((width, len(table))).T
         for fold in range(n_folds := len(self.parts[0])):
             for rows, chunk in table.chunks(np.flatnonzero(label == fold) if n_folds > 1 else None):
-                predicted[rows] = self.in_fold(chunk, fold)
+                designs = [self.model.design(self.rounding(chunk), arm) for arm in arms]
+                found = [self.model.predict(part[fold], X) for part in self.parts for X in designs]
+                predicted[rows] = found[0] if every_class else np.hstack([p[:, -1:] for p in found])
         return predicted
-
-    def average(self, table: Table) -> Floats:
-        """Predict new rows with the mean of all folds' fits."""
-        folds = range(len(self.parts[0]))
-        total = sum(self.predict(table, np.full(len(table), fold)) for fold in folds)
-        return np.asarray(total / len(folds))

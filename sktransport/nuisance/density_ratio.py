@@ -70,20 +70,20 @@ def fit_classifiers(
         yield from [None] * len(fits)
         return
     jobs = [_job(fit, population, choice) for fit in fits]
-    for fit, job, fitted in zip(fits, jobs, run_jobs(jobs, workers), strict=True):
+    for fit, job, model in zip(fits, jobs, run_jobs(jobs, workers), strict=True):
         totals = np.array(
             [np.bincount(job.response[rows], job.sample.survey[rows], 2) for rows in job.training]
         )
         if not totals.all():
             raise InputError(f"{arg('X_target')} has too few clusters. Use {arg('cv=1')}.")
-        for last in map(final_step, fitted):
+        for last in map(final_step, model.parts[0]):
             if isinstance(last, EntropyBalancing):
                 last._check_balance()
-        model, ratios = CrossFit(job.model, (fitted,), True, job.rounding), []
+        ratios = []
         for sample, label in zip(
             population.samples(fit.study), fold_labels(fit, population), strict=True
         ):
-            shares = np.maximum(model.predict(sample.covariates, label), SMALLEST_PROBABILITY)
+            shares = np.maximum(model.predict(sample.covariates, label, True), SMALLEST_PROBABILITY)
             ratios.append(shares[:, 1] / shares[:, 0] * (totals[:, 0] / totals[:, 1])[label])
         yield TargetClassifier(model, ratios)
 

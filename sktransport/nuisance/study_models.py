@@ -67,7 +67,10 @@ class StudyFit:
 
     def at(self, table: Table, label: Ints) -> Nuisances:
         """Read each row from the fits of its fold."""
-        read = {role: model.predict(table, label) for role, model in self.models.items()}
+        read = {
+            role: model.predict(table, label, role == "propensity")
+            for role, model in self.models.items()
+        }
         if "missingness" in read:
             # A row cannot stand for more missing rows than there are. With very few of them, a
             # separated model would say that it does.
@@ -86,9 +89,10 @@ class StudyFit:
         """The cross-fitted values on the study's own rows."""
         return self.at(self.study.covariates, self.folds.label)
 
-    def in_fold(self, fold: int) -> Nuisances:
-        """Read all the study's rows from one fold's fits."""
-        return self.at(self.study.covariates, np.full(len(self.study), fold))
+    def in_fold(self, fold: int, table: Table | None = None) -> Nuisances:
+        """Read all the rows, by default the study's, from one fold's fits."""
+        table = self.study.covariates if table is None else table
+        return self.at(table, np.full(len(table), fold))
 
     def pseudo_effects(self, values: Nuisances) -> Floats:
         """Each row's doubly robust guess at its own effect, whose mean given X is the effect."""
@@ -108,15 +112,7 @@ def fit_study(
     )
     fits = []
     for (study, folds, seed), plan in zip(splits, plans, strict=True):
-        models = {
-            role: CrossFit(
-                jobs[0].model,
-                tuple(next(done) for _ in jobs),
-                role == "propensity",
-                jobs[0].rounding,
-            )
-            for role, jobs in plan.items()
-        }
+        models = {role: CrossFit.by_arm([next(done) for _ in jobs]) for role, jobs in plan.items()}
         fits.append(StudyFit(study, folds, seed, _allocation(study, learners), models))
     return fits if learners.effect is None else _add_effects(fits, learners, workers)
 
@@ -126,7 +122,7 @@ def fit_weighted_outcome(
 ) -> CrossFit:
     """Fit the outcome model under each row's own weight, for weighted regression."""
     jobs = [replace(job, weights=weights) for job in _outcome_jobs(study, folds, seed, learners)]
-    return CrossFit(jobs[0].model, tuple(run_jobs(jobs, Workers())))
+    return CrossFit.by_arm(run_jobs(jobs, Workers()))
 
 
 def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str, list[Job]]:
@@ -163,11 +159,10 @@ def _add_effects(fits: list[StudyFit], learners: Learners, workers: Workers) -> 
             # Built from this fold's own fits, so that no held-out outcome reaches it.
             values = fit.in_fold(fold)
             jobs.append(Job(model, fit.study, fit.pseudo_effects(values), training[None], training))
-    done = iter(zip(jobs, run_jobs(jobs, workers), strict=True))
-    extended = []
+    done, extended = iter(run_jobs(jobs, workers)), []
     for fit in fits:
-        own, fitted = zip(*(next(done) for _ in range(len(fit.folds))), strict=True)
-        effect = CrossFit(own[0].model, (tuple(models[0] for models in fitted),))
+        own = [next(done) for _ in range(len(fit.folds))]
+        effect = replace(own[0], parts=(tuple(fold.parts[0][0] for fold in own),))
         extended.append(replace(fit, models={**fit.models, "effect": effect}))
     return extended
 

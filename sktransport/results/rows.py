@@ -35,7 +35,8 @@ class RowValues:
         The predicted outcome under each arm, before and after targeting.
     influence : ndarray
         The influence on each arm's mean, scaled so that the textbook variance is the mean square
-        over the number of rows. With a separate target, this is the study's part of it.
+        over the number of rows. With a separate target, this is the study's part of it; with a
+        published one, it has the correction for leverage.
     """
 
     arms: tuple[Any, ...]

@@ -12,7 +12,7 @@ from scipy.sparse import issparse
 from sktransport._messages import InputError, arg
 from sktransport._typing import Data
 from sktransport.samples.columns import as_array, by_first_appearance, take_rows
-from sktransport.samples.recording import unify_precision
+from sktransport.samples.rounding import unify_precision
 from sktransport.samples.sample import Sample, Study
 from sktransport.samples.sites import categories_of, find_small_sites, find_ties
 from sktransport.samples.table import Table

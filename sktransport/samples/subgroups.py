@@ -64,8 +64,8 @@ class Case:
         study.check_arms(self.where)
         if population.kind == "target" and population.samples(study)[1].count_units() < 2:
             raise InputError(
-                f"{arg('X_target')} has fewer than 2 rows (or clusters) with a positive weight"
-                f"{self.where}, and its sampling error is part of the interval."
+                f"{arg('X_target')} needs at least 2 rows (or clusters) with a positive weight"
+                f"{self.where}, since its sampling error is part of the interval."
             )
 
 

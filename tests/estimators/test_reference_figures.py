@@ -46,8 +46,8 @@ def test_tmle_matches_r(births, r_figures, outcome, fluctuation):
     assert ours == five_digits(r_figures["tmle"][outcome][f"{fluctuation}_fluctuation"])
 
 
-def eltmle(births, outcome):
-    options = TEXTBOOK | {"arms": "pooled", "max_weight": 40, "fluctuation": "covariate"}
+def eltmle(births, outcome, fluctuation="covariate"):
+    options = TEXTBOOK | {"arms": "pooled", "max_weight": 40, "fluctuation": fluctuation}
     model = skt.TMLE("glm-step-interaction", "glm-step-interaction", **options)
     return model.fit(births[ELTMLE_COLUMNS], births[outcome], births.mbsmoke).estimate()
 
@@ -66,7 +66,9 @@ def test_birth_weight_matches_eltmle_within_a_tenth_of_a_standard_error(births):
 
 
 def test_low_birth_weight_matches_r_and_is_near_eltmle(births):
-    result = eltmle(births, "low")
+    recipe = eltmle(births, "low")
+    assert recipe.estimate == pytest.approx(0.0523, abs=recipe.std_error / 5)
+    result = eltmle(births, "low", "weighted")  # R's default
     # R's tmle 2.1.1 with this set-up, on two seeds: 0.05456 and 0.05459.
     assert result.estimate == pytest.approx(0.0546, abs=result.std_error / 10)
     assert round(result.std_error, 4) == 0.0122

@@ -149,7 +149,7 @@ def test_default_variance_is_calibrated_with_few_randomised_clusters():
 def test_default_learners_are_calibrated_on_a_published_transport_design():
     samples = [
         make_transport(outcome_model="OR1", selection_model="PS1", random_state=s)
-        for s in range(100)
+        for s in range(400)
     ]
     assert_calibrated(
         [run(skt.TransportDR(n_repeats=1), data) for data in samples], samples[0].truth
@@ -158,7 +158,7 @@ def test_default_learners_are_calibrated_on_a_published_transport_design():
 
 @pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
 def test_default_learners_are_calibrated_on_a_published_design_with_poor_overlap():
-    samples = [make_observational(random_state=seed) for seed in range(100)]
+    samples = [make_observational(random_state=seed) for seed in range(400)]
     assert_calibrated([run(skt.TMLE(n_repeats=1), data) for data in samples], samples[0].truth)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import sklearn
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -55,13 +56,19 @@ LEARNERS = {
 }
 
 
+def risk_difference():
+    """Average the simulation's own risks over a large target."""
+    X = trial(2, 400_000).X_target
+    control = (X.age + 0.5 * X.score + X.female - 1) / 2
+    return (expit(control + (1 + X.age) / 2) - expit(control)).mean()
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.parametrize("name", LEARNERS)
 def test_other_learners_find_the_truth_and_repeat_themselves(name, binary):
     data = trial(800, 500, binary=binary)
-    large = trial(200_000, 200_000, binary=binary)
-    truth = run(with_glms(skt.TransportDR, cv=1), large).estimate if binary else data.truth
+    truth = risk_difference() if binary else data.truth
     model = skt.TransportDR(LEARNERS[name][binary], LEARNERS[name][1], cv=2, n_repeats=1)
     result = run(model, data)
     assert abs(result.estimate - truth) < 3 * result.std_error < (0.25 if binary else 0.6)

@@ -59,7 +59,27 @@ def test_intervals_cover_for_small_and_large_published_samples(n_study, n_publis
         )
     assert np.mean([low < 1.5 < high for low, high in (r.conf_int() for r in results)]) >= 0.93
     spread = np.std([r.estimate for r in results])
-    assert np.mean([r.std_error for r in results]) == pytest.approx(spread, rel=0.15)
+    error = np.sqrt(np.mean([r.std_error**2 for r in results]))
+    assert error == pytest.approx(spread, rel=3 / np.sqrt(2 * 600))
+
+
+def test_the_standard_error_is_the_jackknife_s_with_the_table_s_own_error():
+    data, rows = trial(300), np.arange(300)
+
+    def matched(rows, age=0.4, n=10**12):
+        model = skt.TransportWeighting().fit(data.X.iloc[rows], data.y[rows], data.treatment[rows])
+        return model.estimate(skt.TargetSummary(n, {"age": age}))
+
+    whole = matched(rows)
+    changes = [matched(np.delete(rows, row)).estimate - whole.estimate for row in rows]
+    assert whole.std_error == pytest.approx(np.linalg.norm(changes), rel=0.02)
+
+    slope = (matched(rows, 0.401).estimate - matched(rows, 0.399).estimate) / 0.002
+    weights = whole.rows.weights @ np.bincount(data.treatment)
+    of_table = slope**2 * np.average((data.X.age - 0.4) ** 2, weights=weights) / 50
+    assert matched(rows, n=50).std_error ** 2 - whole.std_error**2 == pytest.approx(
+        of_table, rel=0.01
+    )
 
 
 @pytest.mark.parametrize(
