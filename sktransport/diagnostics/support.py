@@ -12,6 +12,7 @@ from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
 
 _MAX_CELLS = 1_000_000
+_NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +102,8 @@ class Support:
     def beyond_chance(self, shares: Floats, level: float) -> Floats:
         """Zero the shares that samples of these sizes from one population could well give."""
         shares = shares.reshape(len(self.study.arms), -1)
-        if not shares.any():
-            return shares
+        if shares.max() < _NEGLIGIBLE:
+            return np.zeros_like(shares)
         n = np.array([[self.study.count_units(rows)] for rows in self.reference.T], dtype=float)
         # With no rows from elsewhere, those that can be outside are the ones without an outcome.
         others = self.foreign | ~self.foreign.any(axis=0)

@@ -19,7 +19,8 @@ def read_terms(
     fit: StudyFit, population: Population, classifier: TargetClassifier | None, settings: Settings
 ) -> Iterator[Term]:
     """Give a term for each kind of outcome; a raw weight is r over the chance of being seen."""
-    study, labels, models = fit.study, fold_labels(fit, population), [fit.held_out]
+    study, models = fit.study, [fit.held_out]
+    labels = fold_labels(fit, population) if classifier is None else classifier.folds
     if population.target is not None:
         models.append(fit.at(population.target.covariates, labels[1]))
     ratios = population_ratios(study, population, fit.held_out.propensity, classifier)

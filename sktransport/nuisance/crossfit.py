@@ -40,7 +40,9 @@ class Job:
         """Round the covariates alike in all classes, unless the learner can only draw lines."""
         if isinstance(final_step(self.model.learner), _LINEAR):
             return self
-        rounding = Rounding.learn(self.sample.covariates, self.response.astype(np.intp))
+        rounding = Rounding.learn(
+            self.sample.covariates, self.response.astype(np.intp), self.sample.groups
+        )
         sample = replace(self.sample, covariates=rounding(self.sample.covariates))
         return replace(self, sample=sample, rounding=rounding)
 

@@ -30,8 +30,9 @@ class TargetClassifier:
     """One split's classifier of target against study, read as a ratio of densities."""
 
     model: CrossFit
+    folds: list[Ints]
     ratios: list[Floats]
-    """On the study's rows, and on the target's."""
+    """Both are of the study's rows, and of the target's."""
 
 
 def population_ratios(
@@ -69,8 +70,9 @@ def fit_classifiers(
     if population.target is None or choice is None:
         yield from [None] * len(fits)
         return
-    jobs = [_job(fit, population, choice) for fit in fits]
-    for fit, job, model in zip(fits, jobs, run_jobs(jobs, workers), strict=True):
+    folds = [fold_labels(fit, population) for fit in fits]
+    jobs = [_job(fit, population, own[1], choice) for fit, own in zip(fits, folds, strict=True)]
+    for fit, labels, job, model in zip(fits, folds, jobs, run_jobs(jobs, workers), strict=True):
         totals = np.array(
             [np.bincount(job.response[rows], job.sample.survey[rows], 2) for rows in job.training]
         )
@@ -80,16 +82,14 @@ def fit_classifiers(
             if isinstance(last, EntropyBalancing):
                 last._check_balance()
         ratios = []
-        for sample, label in zip(
-            population.samples(fit.study), fold_labels(fit, population), strict=True
-        ):
+        for sample, label in zip(population.samples(fit.study), labels, strict=True):
             shares = np.maximum(model.predict(sample.covariates, label, True), SMALLEST_PROBABILITY)
             ratios.append(shares[:, 1] / shares[:, 0] * (totals[:, 0] / totals[:, 1])[label])
-        yield TargetClassifier(model, ratios)
+        yield TargetClassifier(model, labels, ratios)
 
 
-def _job(fit: StudyFit, population: Population, choice: Any) -> Job:
-    study, target, label = fit.study, population.target, fold_labels(fit, population)[1]
+def _job(fit: StudyFit, population: Population, label: Ints, choice: Any) -> Job:
+    study, target = fit.study, population.target
     assert target is not None
     most = max(_FEWEST_TARGET_ROWS, _TARGET_ROWS_A_STUDY_ROW * len(study))
     if is_default_library(choice) and len(target) > most:

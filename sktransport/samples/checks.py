@@ -36,9 +36,10 @@ def check_far_values(sample: Sample, argument: str, study: Study | None = None) 
     table = sample.covariates
     for j in table.encoding.numeric_columns:
         values = table.values[:, j]
-        # A small target shows too little of the tail for itself.
-        known = study.covariates.values[:, j] if study and len(table) < len(study) else values[:0]
-        far = find_far_values(np.r_[values, known], total=float(np.nansum(values)))
+        if study is not None and len(table) < len(study):  # too few to show the tail themselves
+            far = find_far_values(np.r_[values, study.covariates.values[:, j]], np.nansum(values))
+        else:
+            far = find_far_values(values)
         # If most of a target is far, it is in other units: a matter for the check of overlap.
         if far and 0 < len(far.among(values)) <= len(values) / 2:
             raise _far_error(f"Column {table.encoding.names[j]!r} of {arg(argument)}", far, values)

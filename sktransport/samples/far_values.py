@@ -22,7 +22,8 @@ _EVIDENCE_OF_A_DIGIT = 8
 # Any other value needs a gap of 3, or of the tail's length cubed over 25 if that is more. A normal
 # sample's tail is about 4.4 quartile distances long, so there the limit is near 10 SDs.
 _LEAST_GAP, _TAIL_POWER, _TAIL_DIVISOR = 3, 3, 25
-# A tail is poorly known from few rows: the limit is multiplied by exp(this / their number).
+# A tail is poorly known from few rows: the limit is multiplied by exp(this / their number). Rows
+# count for less if as many share the last value, as they do in a covariate of clusters.
 _CAUTION = 30
 _FEWEST_VALUES = 8
 
@@ -43,7 +44,8 @@ class FarValues:
 
 def find_far_values(values: Floats, total: float | None = None) -> FarValues | None:
     """Look at both ends of a column, which may have gaps; ``total`` is the sum of one file's."""
-    total = float(np.nansum(values)) if total is None else total
+    values = np.ascontiguousarray(values)
+    total = float(np.add.reduce(values, where=values == values)) if total is None else total
     if len(values) > _ROWS_JUDGED:
         sample = values[:: len(values) // _ROWS_JUDGED + 1]
         within = (values >= np.fmin.reduce(sample)) & (values <= np.fmax.reduce(sample))
@@ -58,7 +60,7 @@ def _far_above(ordered: Floats, sign: int, total: float) -> FarValues | None:
     origin = ordered[ordered < middle].max(initial=ordered[0])
     for edge, nearest in _wide_gaps(ordered[ordered >= middle], origin):
         rest, far = ordered[ordered <= edge], sign * ordered[ordered > edge]
-        low, high = np.quantile(rest, _CENTRE)
+        low, high = (rest[int(share * len(rest))] for share in _CENTRE)
         # Zero often means "none", wherever the others lie.
         if far[0] == 0 or nearest - edge < high - low:
             continue
@@ -89,5 +91,6 @@ def _are_codes(far: Floats, gap: float, edge: float) -> bool:
 
 def _is_past_the_tail(distances: Floats, gap: float) -> bool:
     tail = distances[-1] / distances[len(distances) // 2]
-    limit = np.log(max(_LEAST_GAP, tail**_TAIL_POWER / _TAIL_DIVISOR)) + _CAUTION / len(distances)
+    caution = _CAUTION * np.mean(distances == distances[-1])
+    limit = np.log(max(_LEAST_GAP, tail**_TAIL_POWER / _TAIL_DIVISOR)) + caution
     return len(np.unique(distances)) >= _FEWEST_VALUES and bool(np.log(gap) > limit)

@@ -19,6 +19,8 @@ _ROWS_READ = 10_000
 _SINGLE_PRECISION, _SHARE_OF_THE_RANGE = 2.5e-7, 1e-4
 # A heap has over twice the rows of either neighbouring value, by this many standard errors.
 _HEAP_Z, _FEWEST_HEAPS = 1.5, 3
+# Round numbers have this share of their steps within this much of one or two usual steps.
+_SHARE_EVEN, _UNEVENNESS = 0.75, 0.35
 # Groups round differently if one has this much more of its rows in its heaps than the other has.
 _EXCESS_SHARE = 0.15
 # A value goes to the nearest heap if that is within this share of the usual step between heaps.
@@ -29,6 +31,8 @@ def unify_precision(table: Table, study: Table) -> Table:
     """Give values that differ only by floating-point rounding the one that the study uses."""
     values, own, known = table.values, table.thinned(_ROWS_READ), study.thinned(_ROWS_READ)
     for j in table.encoding.numeric_columns:
+        if (own.values[:, j] == own.values[:, j].round()).all():
+            continue
         distinct, counts = np.unique(known.values[:, j], return_counts=True, equal_nan=False)
         usual = np.union1d(distinct[(counts > 1) & (np.abs(distinct) > ALMOST_ZERO)], 0)
         width = _SHARE_OF_THE_RANGE * (np.fmax.reduce(distinct) - distinct[0])
@@ -48,13 +52,13 @@ class Rounding:
     heaps: tuple[tuple[int, Floats], ...] = ()
 
     @classmethod
-    def learn(cls, table: Table, group: Ints) -> Self:
+    def learn(cls, table: Table, group: Ints, clusters: Ints | None = None) -> Self:
         """Find the coarsest rounding among the groups of rows."""
-        parts = [table.take(np.flatnonzero(group == code)) for code in np.unique(group)]
-        parts = [part.thinned(_ROWS_READ) for part in parts]
+        parts = [np.flatnonzero(group == code) for code in np.unique(group)]
+        parts = [rows[:: len(rows) // _ROWS_READ + 1] for rows in parts]
         found = []
         for j in table.encoding.numeric_columns:
-            columns = [part.values[~np.isnan(part.values[:, j]), j] for part in parts]
+            columns = [_recorded(table.values[rows, j], clusters, rows) for rows in parts]
             # Once the fives are made alike, the tens may still stand out.
             while (heaps := _unshared_heaps(columns)) is not None:
                 found.append((j, heaps))
@@ -71,13 +75,21 @@ class Rounding:
         return Table(values, table.encoding)
 
 
+def _recorded(values: Floats, clusters: Ints | None, rows: Ints) -> Floats:
+    """Leave out the gaps, and the repeats of a value that describes a whole cluster."""
+    if clusters is not None:
+        _, first, cluster = np.unique(clusters[rows], return_index=True, return_inverse=True)
+        values = values[first] if np.array_equal(values, values[first][cluster], True) else values
+    return values[~np.isnan(values)]
+
+
 def _unshared_heaps(columns: list[Floats]) -> Floats | None:
     distinct = np.unique(np.concatenate(columns))
     counts = [np.bincount(np.searchsorted(distinct, x), minlength=len(distinct)) for x in columns]
     for own, other in permutations(filter(np.any, counts), 2):
         neighbour = np.maximum(np.r_[0, own[:-1]], np.r_[own[1:], 0])
         heaped = own - 2 * neighbour > _HEAP_Z * np.sqrt(own + 4 * neighbour)
-        if heaped.sum() < _FEWEST_HEAPS:
+        if heaped.sum() < _FEWEST_HEAPS or not _is_regular(distinct[heaped]):
             continue
         _drop_strays(heaped, distinct, own)
         # Only where both groups are: a difference in range is no difference in rounding.
@@ -87,6 +99,12 @@ def _unshared_heaps(columns: list[Floats]) -> Floats | None:
         if mine - theirs > max(_EXCESS_SHARE, noise) and near.sum() > heaped.sum():
             return np.asarray(distinct[heaped])
     return None
+
+
+def _is_regular(heaps: Floats) -> bool:
+    """Whether these are round numbers, and not the values of a few clusters."""
+    steps = np.diff(heaps) / np.median(np.diff(heaps))
+    return bool(np.mean(np.abs(steps - steps.round().clip(1, 2)) < _UNEVENNESS) >= _SHARE_EVEN)
 
 
 def _drop_strays(heaped: Bools, distinct: Floats, counts: Ints) -> None:

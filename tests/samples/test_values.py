@@ -11,6 +11,8 @@ from sklearn.model_selection import PredefinedSplit
 
 import sktransport as skt
 from sktransport.samples.far_values import find_far_values
+from sktransport.samples.rounding import Rounding
+from sktransport.samples.table import Table
 from tests.simulated import OBSERVATIONAL, TRANSPORT, changed, run, trial, with_glms
 
 ALL = TRANSPORT + OBSERVATIONAL
@@ -155,6 +157,15 @@ def test_rounding_in_one_sample_does_not_move_the_weights(heaped, step):
     assert second.std_error < 1.05 * first.std_error
     assert "rounded alike" in second.methods
     assert "rounded" not in first.methods
+
+
+def test_the_values_of_a_few_clusters_are_neither_heaps_nor_far():
+    rng, rows, refused = np.random.default_rng(0), np.arange(1200), []
+    for _ in range(50):
+        volume = np.repeat(rng.lognormal(5, 0.8, 60), 20)
+        refused.append(find_far_values(volume) is not None)
+        assert not Rounding.learn(Table.read(volume[:, None]), rows // 600, rows // 20).heaps
+    assert not any(refused)
 
 
 def test_historical_controls_whose_ages_were_rounded_still_overlap():
