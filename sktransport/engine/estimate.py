@@ -9,6 +9,7 @@ import numpy as np
 
 from sktransport._messages import InputError, InputWarning, arg, warn_caller
 from sktransport._parallel import Workers
+from sktransport._threads import one_thread
 from sktransport._typing import Floats
 from sktransport.diagnostics.findings import Findings, OverlapCheck
 from sktransport.diagnostics.nuisance_fit import NuisanceFit, assess
@@ -38,6 +39,7 @@ _NOTICEABLE_SHARE = 0.01
 _Answer = tuple[Joint, list[tuple[Case, Analysis, Findings]]]
 
 
+@one_thread()
 def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupResults:
     """Estimate the arm means in a population, or in each of its subgroups."""
     study, settings, fits = fitted.study, fitted.settings, fitted.fits

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sktransport._threads import one_thread
 from sktransport.engine.checks import check_arm_is_used, check_study
 from sktransport.engine.settings import Settings
 from sktransport.nuisance.folds import split_study
@@ -26,6 +27,7 @@ class FittedStudy:
         return bool(self.study.covariates.gaps and self.settings.n_imputations)
 
 
+@one_thread()
 def fit(study: Study, settings: Settings) -> FittedStudy:
     """Cross-fit the models that the study alone determines."""
     check_study(study, settings)

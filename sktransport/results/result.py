@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sktransport._tables import Block, format_number, plain_text
+from sktransport._threads import one_thread
 from sktransport.diagnostics.diagnostics import Diagnostics
 from sktransport.diagnostics.findings import Findings
 from sktransport.inference.analysis import Analysis
@@ -91,6 +92,7 @@ class Result(ArmMeans):
         """A paragraph that describes what was run."""
         return plain_text(self._description.methods)
 
+    @one_thread()
     def sensitivity(
         self,
         c_y: float = 0.03,

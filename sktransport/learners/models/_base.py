@@ -12,6 +12,7 @@ from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from sktransport._threads import one_thread
 from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.learners._fitting.predictions import MeanMixin, ProbabilityMixin
 from sktransport.learners.models._input import as_counts, learn_matrix, read_matrix
@@ -72,6 +73,7 @@ class BaseLearner(BaseEstimator):
         """Fit one model to each row of `subsets`, sharing the work; `self` is not changed."""
         return copy.copy(self)._fit_rows(X, y, np.asarray(subsets, dtype=bool), sample_weight)
 
+    @one_thread()
     def _fit_rows(
         self, X: Data, y: Data, subsets: Bools | None, sample_weight: Data
     ) -> "SubsetFits":

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.parallel import Parallel, delayed
 
+from sktransport._threads import one_thread
 from sktransport._typing import Bools, Floats, Ints, Learner
 from sktransport.learners._fitting.rows import Rows
 from sktransport.learners._fitting.subsets import Fits, SeparateFits, shares_work
@@ -62,6 +63,7 @@ class _Validated:
     fit: tuple[Fits, int]
 
 
+@one_thread()
 def stack_members(
     members: list[tuple[str, Learner]],
     data: Rows,
