@@ -23,3 +23,16 @@ def test_draws_restore_the_joint_distribution_in_each_arm():
         drawn = np.column_stack([completed, y])[rows]
         assert drawn.mean(axis=0) == pytest.approx(truth.mean(axis=0), abs=0.05)
         assert np.corrcoef(drawn.T) == pytest.approx(np.corrcoef(truth.T), abs=0.05)
+
+
+@pytest.mark.parametrize("cause", ["covariate", "outcome"])
+def test_draws_keep_a_u_shaped_tie_to_the_outcome(cause):
+    rng, n = np.random.default_rng(0), 20_000
+    z = rng.normal(size=n)
+    x = 0.4 * z + rng.normal(size=n)
+    y = x**2 + z + rng.normal(size=n)
+    gaps = rng.random(n) < expit(0.5 * (z if cause == "covariate" else y / 2) - 1.3)
+    study = read_study(np.column_stack([np.where(gaps, np.nan, x), z]), y, None, None, None, None)
+    drawn = impute(study, rng).covariates.values[:, 0]
+    slopes = np.linalg.lstsq(np.column_stack([np.ones(n), drawn, drawn**2, z]), y)[0]
+    assert slopes == pytest.approx([0, 0, 1, 1], abs=0.05)
