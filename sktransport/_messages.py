@@ -1,11 +1,13 @@
 """Errors and warnings about the user's input, which know the arguments that they name."""
 
+import contextlib
 import os
 import sys
 import warnings
 from collections.abc import Callable
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+# The package's files, and the one that runs its decorators.
+_OURS = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
 # Users' labels enter a message by their repr, which never holds this character.
 _MARK = "\0"
 
@@ -58,6 +60,6 @@ class InputWarning(_Message, UserWarning):
 def warn_caller(warning: Warning) -> None:
     """Warn at the first line of the call stack that is outside this package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_OURS):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)

@@ -90,11 +90,8 @@ class OverlapCheck:
 
     def findings(self, analysis: Analysis, fits: list[NuisanceFit]) -> Findings:
         """Judge the means over the splits."""
-        study, population, target = (
-            self.case.study,
-            self.case.population,
-            self.case.population.target,
-        )
+        study, population = self.case.study, self.case.population
+        target = population.target
         beyond, propensity, *ratios = (np.mean(same, 0) for same in zip(*self.splits, strict=True))
         weights, survey = analysis.solution.weights[:, analysis.arms], study.survey[:, None]
         # Survey weights alone are no lack of overlap.

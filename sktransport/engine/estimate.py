@@ -75,9 +75,8 @@ def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupRe
         results.append(Result._of(joint.mapped(block), analysis, findings, own))
     if (groups := population.subgroups) is None:
         return results[0]
-    return SubgroupResults(
-        groups.name, dict(zip(groups.levels, results, strict=True)), joint, whole
-    )
+    by_level = dict(zip(groups.levels, results, strict=True))
+    return SubgroupResults(groups.name, by_level, joint, whole)
 
 
 def _analyse_completed(
@@ -98,10 +97,8 @@ def _analyse(fits: Sequence[StudyFit], population: Population, settings: Setting
     # 2a. A published table is the study's own rows, tilted to its figures.
     if population.summary is not None:
         rule = MatchedWeighting.of(study, population.summary)
-        population, settings = (
-            replace(population, matched=rule.shares),
-            replace(settings, rule=rule),
-        )
+        population = replace(population, matched=rule.shares)
+        settings = replace(settings, rule=rule)
 
     # 2b. Divide the population into subgroups, and refuse any that the study cannot stand for.
     cases, checks = Case.all_of(study, population), []
@@ -112,10 +109,9 @@ def _analyse(fits: Sequence[StudyFit], population: Population, settings: Setting
 
     # 2c. On each split: fit the density ratio, read the models as terms, and solve them.
     splits, assessed = [Splits() for _ in cases], list[NuisanceFit]()
-    learner, workers = settings.learners.density_ratio, settings.workers
-    for fit, classifier in zip(
-        fits, fit_classifiers(fits, population, learner, workers), strict=True
-    ):
+    choice = settings.learners.density_ratio
+    classifiers = fit_classifiers(fits, population, choice, settings.workers)
+    for fit, classifier in zip(fits, classifiers, strict=True):
         assessed += assess(fit, population, classifier)
         whole = list(read_terms(fit, population, classifier, settings))
         for case, check, own in zip(cases, checks, splits, strict=True):

@@ -67,26 +67,22 @@ class Splits:
 
     def __init__(self) -> None:
         self.repeats: list[tuple[Floats, Floats]] = []
+        self.total: list[Floats] = []
 
     def add(self, terms: list[Term], solutions: list[Solution]) -> None:
         """Count one more split, with its terms side by side."""
         self.columns = tuple(column for term in terms for column in term.columns)
         self.seen, self.shares = np.hstack([term.seen for term in terms]), terms[0].population.share
-        latest = (
-            solutions[0]
-            if len(terms) == 1
-            else Solution(*map(np.hstack, zip(*solutions, strict=True)))
-        )
-        self.total: Solution = (
-            Solution(*map(np.add, self.total, latest)) if self.repeats else latest
-        )
+        side_by_side = map(np.hstack, zip(*solutions, strict=True))
+        latest = Solution(*(side_by_side if len(terms) > 1 else solutions[0]))
+        self.total = list(map(np.add, self.total, latest) if self.repeats else latest)
         self.repeats.append((latest.means, latest.bounds))
 
     def average(self, case: Case, rule: Rule, inference: str) -> Analysis:
         """Give the mean solution."""
         count, population = len(self.repeats), case.population
         estimates, bounds = map(np.vstack, zip(*self.repeats, strict=True))
-        self.total = self.total if count == 1 else Solution(*(part / count for part in self.total))
+        self.total = self.total if count == 1 else [part / count for part in self.total]
         size = population.independent_size()
         return Analysis(
             case.study,
@@ -96,7 +92,7 @@ class Splits:
             self.seen,
             estimates,
             bounds,
-            self.total,
+            Solution(*self.total),
             self.shares,
             population.includes_study and size is None,
             population.units(case.study),

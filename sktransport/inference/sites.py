@@ -15,7 +15,7 @@ from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
 from sktransport.samples.units import totals
 
-_SHARE_WITHIN = 0.05
+_SHARE_WITHIN = 0.05  # of a covariate's variance
 _LARGEST_TILT = 100  # short of overflow
 
 
@@ -67,9 +67,8 @@ def align_site_effects(
     ``cells`` each row's place among the first two, in the study and in the population.
     """
     n_sites, n_folds, n_columns = site_effects.shape
-    mix = totals(_pooled(term, allocation), cells[0], n_sites * n_folds).reshape(
-        n_sites, n_folds, -1
-    )
+    mix = totals(_pooled(term, allocation), cells[0], n_sites * n_folds)
+    mix = mix.reshape(n_sites, n_folds, -1)
     mix /= np.maximum(mix.sum(axis=1, keepdims=True), 1e-300)
     shifts = (mix * site_effects).sum(axis=1, keepdims=True) - site_effects
     shifts *= mix.any(axis=1, keepdims=True)
@@ -88,11 +87,9 @@ def _rake(features: Floats, weights: Floats, sites: Ints, shares: Floats) -> tup
     rows = (weights > 0) & (shares[sites] > 0)
     features, weights, sites = features[rows], weights[rows], sites[rows]
     # Weights within a site cannot move a covariate that hardly varies there.
-    means = (
-        totals(features, sites, len(shares))
-        / np.bincount(sites, None, len(shares)).clip(1)[:, None]
-    )
-    features = features * ((features - means[sites]).var(axis=0) > _SHARE_WITHIN)
+    sizes = np.bincount(sites)[sites, None]
+    within = features - totals(features, sites)[sites] / sizes
+    features = features * (within.var(axis=0) > _SHARE_WITHIN)
     # The penalty keeps a small arm from chasing chance imbalance.
     slopes = tilt(features, weights, 1 / len(weights), sites, shares)[0]
     found = np.bincount(sites, weights * np.exp(features @ slopes), len(shares))

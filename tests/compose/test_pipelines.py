@@ -223,3 +223,11 @@ def test_a_function_as_by_never_sees_preprocessed_rows(data):
     with pytest.raises(ValueError, match=r"by=function\(X\)"):
         skt.estimate(pipeline, by=lambda X: X.age > 60)
     assert list(skt.estimate(pipeline, by=data.X.age > 60)) == [False, True]
+
+
+def test_a_search_over_an_option_that_no_scoring_sees_is_refused():
+    data = trial()
+    search = GridSearchCV(skt.AIPW("glm", "glm"), {"max_weight": [5, None]}, cv=2)
+    search.fit(data.X, data.y, treatment=data.treatment)
+    with pytest.raises(skt.InputError, match="max_weight"):
+        skt.estimate(search)

@@ -89,6 +89,7 @@ def test_a_model_that_does_harm_is_pointed_out(model, message):
     for text in (" ".join(str(w.message) for w in caught), " ".join(str(result).split())):
         assert re.search(message, text)
     assert result.to_dict()["cautions"]
+    assert all(warning.filename.endswith("simulated.py") for warning in caught)
 
 
 @pytest.mark.parametrize("cls", ALL)
