@@ -12,20 +12,24 @@ import pyarrow as pa
 from click import ClickException
 from pyarrow import csv as arrow
 
-from sktransport.cli.files import HEADER_ROWS, DataFile, Source
-from sktransport.cli.numerals import DOUBTFUL, measurements
+from sktransport.cli.files import HEADER_ROWS, DataFile, Source, note
+from sktransport.cli.numerals import DOUBTFUL, PADDED, readings
 
 _STATED = {b"\xef\xbb": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _ALIGNMENTS = (rb"[ \t]+", rb"[ \t]{2,}|\t")
+_GAPS = ("", ".", *DOUBTFUL)
 _HEAD_BYTES, _SAMPLE_LINES = 2**20, 1000
+# More different numbers than these in the sample are measurements, and need not be kept as text.
+_MOST_FRACTIONS, _MOST_INTEGERS = 20, 500
 
 
 def read_delimited(source: Source) -> DataFile:
     """Read the wanted columns as text or, where they plainly are measurements, as numbers."""
     with source.opening():
         data = pa.input_stream(source.path).read()
+        encoding = _STATED.get(data[:2], source.encoding or "utf-8")
         # What cannot be decoded is refused later, if it is in a column that is used.
-        if (encoding := _STATED.get(data[:2], source.encoding or "utf-8")) != "utf-8":
+        if encoding != "utf-8" or not _is_utf8(data):
             data = data.decode(encoding, "replace").encode()
     for _ in range(source.skip_footer):
         data = data.rstrip(b"\r\n,;\t| ")
@@ -43,11 +47,19 @@ def read_delimited(source: Source) -> DataFile:
                 if not source.absent(header) and not (sep == " " and "" in header[1:]):
                     table = _align(data, gap), head, start + reader.line_num
                     try:
-                        return _read(replace(source, sep=sep), header, *table).without_blanks()
+                        return _read(replace(source, sep=sep), header, *table, aligned=bool(gap))
                     except ClickException as error:
                         errors.append(error)
                         break
     raise errors[0] if errors else source.no_header(rows)
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Check without the copies that decoding makes, which take half as long as the reading."""
+    buffers = pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)
+    with suppress(pa.ArrowInvalid):
+        return not pa.LargeStringArray.from_buffers(1, *buffers).validate(full=True)
+    return False
 
 
 def _align(data: bytes, gap: bytes) -> bytes:
@@ -58,70 +70,102 @@ def _align(data: bytes, gap: bytes) -> bytes:
     return re.sub(rb'("[^"\n]*")|' + gap, lambda found: found[1] or b"\t", data)
 
 
-def _read(source: Source, header: list[str], data: bytes, head: list[bytes], top: int) -> DataFile:
-    """Read what is under the first ``top`` lines, as fast as may be if nothing is amiss."""
+def _read(
+    source: Source, header: list[str], data: bytes, head: list[bytes], top: int, aligned: bool
+) -> DataFile:
+    """Read what is under the first ``top`` lines, and number each row by its line."""
     sep, start = source.sep or "", sum(map(len, head[:top]))
-    first = b"".join(head[top:-1][:_SAMPLE_LINES])
-    sample, spaced = _text(first, sep).encode(), f'{sep} "'.encode() in first
-    source, numbers = measurements(_cut(source, header, sample, [], lambda _: "skip"), source)
-    with suppress(pa.ArrowInvalid):
-        frame = _cut(source, header, memoryview(data)[start:], numbers)
-        # Quotation marks need a closer look if they span lines, or follow a space.
-        if b'"' not in data or (len(frame) == data.count(b"\n", start, -1) + 1 and not spaced):
-            frame.index += top + 1
-            return DataFile(source, frame, typed=False)
-    text, uneven = _text(data[start:], sep), dict[int, Any]()
-    numbering = np.delete(top + 1 + np.arange(text.count("\n")), _continued(source, text, top + 1))
+    first = b"".join(head[top:][:_SAMPLE_LINES]) or b"\n"
+    if sep != " " and (spaced := f'{sep} "'.encode()) in first:
+        first, data = (part.replace(spaced, f'{sep}"'.encode()) for part in (first, data[start:]))
+        start = 0
+    body = memoryview(data)[start:] or first
+    if not aligned and _has_row_names(first.splitlines(), len(header), sep):
+        note(f"The header of {source.path} is one name short, so the first field is a row's name.")
+        header = ["", *header]
+    source, varied = _measurements(_cut(source, header, first, {})[0], source)
+    try:
+        frame, uneven = _cut(source, header, body, dict.fromkeys(varied, pa.float64()), 2**22)
+    except pa.ArrowInvalid:  # a cell is not a plain number, or is longer than a block
+        frame, uneven = _cut(source, header, body, dict.fromkeys(varied, pa.string()))
+    lines = np.arange(len(frame) + len(uneven))
+    if b'"' in data and len(lines) != data.count(b"\n", start, -1) + 1:
+        lines = _first_lines(source, data[start:], top + 1)[: len(lines)]
+    lines += top + 1
+    for position, row in uneven.items():
+        if row.text.strip(f"{sep} \t\x1a"):
+            raise source.error(
+                f"line {lines[position]} has {row.actual_columns} field(s) and the header has "
+                f"{len(header)}, so its values may be in the wrong columns. Correct it, quoting "
+                f"any value that contains {sep!r}. For notes at the end, pass {{--}}skip-footer N."
+            )
+    frame.index = np.delete(lines, list(uneven))
+    file = DataFile(source, frame, typed=False).without_blanks()
+    for name in file.frame[varied].select_dtypes(exclude=float):
+        texts = file.frame[name]
+        numbers, *_ = readings(texts, source).values()
+        if texts[numbers.isna().to_numpy()].isin([*_GAPS, *source.marks(name)]).all():
+            file.frame[name] = numbers.to_numpy()
+    return file
+
+
+def _has_row_names(head: list[bytes], width: int, sep: str) -> bool:
+    """Tell R's row names from a separator too many in every line, which must not shift columns."""
+    lines = [line.decode(errors="ignore") for line in head[:20] if line.strip()]
+    rows = list(csv.reader(lines, delimiter=sep))
+    if {len(row) for row in rows} != {width + 1} or not any(row[-1] for row in rows):
+        return False
+    numbered = sep == "\t" and all(row[0].isdigit() for row in rows)
+    unique = len({row[0] for row in rows}) == len(rows)
+    return unique and (numbered or all(line[0] == '"' for line in lines))
+
+
+def _measurements(sample: pd.DataFrame, source: Source) -> tuple[Source, list[str]]:
+    """Learn from a file's first rows its decimal mark, and which columns cannot be codes."""
+    names, marks, doubt = [], {".", ","}, False
+    for name in set(sample) - set(source.codes):
+        texts = sample[name].cat.categories.astype(object).str.strip()
+        first, *others = (found := readings(texts, source)).values()
+        marks, doubt = marks & set(found), doubt or not all(map(first.equals, others))
+        most = _MOST_FRACTIONS if any(first % 1 > 0) else _MOST_INTEGERS
+        if first.count() > most and not texts.str.match(PADDED).any():
+            names.append(name)
+    if len(marks) == 1:
+        return replace(source, decimal=marks.pop()), names
+    return source, names if marks and not doubt else []
+
+
+def _cut(
+    source: Source, header: list[str], body: Any, types: dict[str, Any], block: int = 2**30
+) -> tuple[pd.DataFrame, dict[int, Any]]:
+    """Cut text into cells, and set aside by position the rows that have too many or too few."""
+    uneven = {}
 
     def set_aside(row: Any) -> str:
         uneven[row.number - 1] = row
         return "skip"
 
-    with source.opening():
-        try:
-            frame = _cut(source, header, text.encode(), numbers, set_aside)
-        except pa.ArrowInvalid:  # a cell is not a plain number
-            frame = _cut(source, header, text.encode(), [], set_aside)
-    for position, row in uneven.items():
-        if row.text.strip(f"{sep} \t\x1a"):
-            raise source.error(
-                f"line {numbering[position]} has {row.actual_columns} field(s) and the "
-                f"header has {len(header)}, so its values may be in the wrong columns. Correct it, "
-                f"quoting any value that contains {sep!r}. For notes at the end, pass "
-                f"{{--}}skip-footer N."
-            )
-    frame.index = np.delete(numbering, list(uneven))
-    return DataFile(source, frame, typed=False)
-
-
-def _cut(
-    source: Source, header: list[str], body: Any, numbers: list[str], on_uneven: Any = None
-) -> pd.DataFrame:
     wanted = {name: str(j) for name, j in source.positions(header).items()}
     text, names = pa.dictionary(pa.int32(), pa.string()), [*map(str, range(len(header)))]
-    every_line = {"newlines_in_values": bool(on_uneven), "ignore_empty_lines": False}
+    every_line = {"newlines_in_values": True, "ignore_empty_lines": False}
     table = arrow.read_csv(
         pa.py_buffer(body),
-        arrow.ReadOptions(use_threads=False, block_size=2**22, column_names=names),
-        arrow.ParseOptions(delimiter=source.sep, invalid_row_handler=on_uneven, **every_line),
+        arrow.ReadOptions(use_threads=False, block_size=block, column_names=names),
+        arrow.ParseOptions(delimiter=source.sep, invalid_row_handler=set_aside, **every_line),
         arrow.ConvertOptions(
             include_columns=sorted(set(wanted.values())),
-            column_types={j: pa.float64() if n in numbers else text for n, j in wanted.items()},
+            column_types={j: types.get(name, text) for name, j in wanted.items()},
             # Where no column is text, "NA" must stay apart from a blank row.
-            null_values=["", ".", *DOUBTFUL] if len(numbers) < len(wanted) else [""],
+            null_values=[*_GAPS, *source.na] if len(types) < len(wanted) else [""],
             decimal_point=source.decimal or ".",
         ),
     )
-    return pd.DataFrame({name: table[j].to_pandas() for name, j in wanted.items()}, copy=False)
+    return pd.DataFrame({n: table[j].to_pandas() for n, j in wanted.items()}, copy=False), uneven
 
 
-def _text(data: bytes, sep: str) -> str:
-    text = b"\n".join(data.splitlines()).decode(errors="replace") + "\n"
-    return text if sep == " " else text.replace(f'{sep} "', f'{sep}"')
-
-
-def _continued(source: Source, text: str, first: int) -> list[int]:
-    """Find the lines that continue a quoted cell, which pyarrow would let run on for ever."""
+def _first_lines(source: Source, body: bytes, first: int) -> Any:
+    """Find the lines that start a row. pyarrow would let a quoted cell run on for ever."""
+    text = b"\n".join(body.splitlines()).decode() + "\n"
     sep, line, seen, continued = re.escape(source.sep or ""), 0, 0, list[int]()
     for cell in re.finditer(rf'"(?<![^{sep}\n]")((?:[^"]++|"")*+)(" *?(?=[{sep}\n]))?', text):
         if breaks := cell[1].count("\n"):
@@ -129,4 +173,4 @@ def _continued(source: Source, text: str, first: int) -> list[int]:
             if not cell[2]:
                 raise source.error(f"the quotation marks from line {first + line} do not pair up.")
             continued += range(line + 1, line + 1 + breaks)
-    return continued
+    return np.delete(np.arange(text.count("\n")), continued)

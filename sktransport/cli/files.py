@@ -51,6 +51,10 @@ class Source:
         """Make an error about this file; ``{--}`` stands for the start of its options."""
         return ClickException(f"{self.path}: {message.replace('{--}', self.prefix)}")
 
+    def marks(self, name: str) -> list[str]:
+        """List the user's own marks for a gap in a column."""
+        return [tidy(mark.removeprefix(f"{name}=")) for mark in self.na]
+
     @contextmanager
     def opening(self) -> Iterator[None]:
         """Surround a library's reader, each of which has its own exceptions for a damaged file."""
@@ -111,10 +115,13 @@ class DataFile:
     def without_blanks(self) -> Self:
         """Leave out the blank rows and the notes of a table that people lay out themselves."""
         blank = self.frame
-        for name, dtype in self.frame.dtypes.items():
-            cells = blank[name]
-            empty = [] if dtype == "f8" else [c for c in cells.unique() if tidy(c) in _EMPTY]
-            if (blank := blank[cells.isna() if dtype == "f8" else cells.isin(empty)]).empty:
+        for name in self.frame:
+            if (cells := blank[name]).dtype == float:
+                blank = blank[cells.isna()]
+            else:
+                texts = cells.drop_duplicates().astype(str)
+                blank = blank[cells.isin(texts[texts.str.strip(" \t\0\xa0").isin(_EMPTY)])]
+            if blank.empty:
                 return self
         note(
             f"{self.source.path} has {len(blank):,} row(s) with nothing in the columns in use, "

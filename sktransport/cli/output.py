@@ -24,7 +24,8 @@ _WORDS = {
     "recode it as 0/1": "name the event with --event",
     "mark them as missing": "name them with --na",
     "result.diagnostics": "--diagnostics",
-    "n_samples=": "",
+    "na_values": "--na",
+    "n_samples": "",
     ", and with a Pipeline call sktransport.estimate": "",
 }
 
@@ -37,7 +38,7 @@ def spell(argument: str) -> str:
         if option.name == name and isinstance(option, click.Option):
             setting = " " + value.strip("'") if equals and not option.is_flag else ""
             return (option.opts[0] + setting).rstrip()
-    return _WORDS.get(argument, argument)
+    return _WORDS.get(name, argument)
 
 
 def progress(message: str) -> None:

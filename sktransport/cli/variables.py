@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from sktransport.cli.files import DataFile, tidy
-from sktransport.cli.numerals import DOUBTFUL, FEW_CODES, PADDED, readings
+from sktransport.cli.numerals import DOUBTFUL, PADDED, readings
+from sktransport.samples.columns import date_error
+from sktransport.samples.text import MAX_CODES
 
 Kind = Literal["numbers", "codes", "either"]
 
 # What a float keeps of a code: not 007, 1.10 or a very long one.
 _PLAIN_CODE = r"-?(0|[1-9]\d{0,14})([.,](0+|\d*[1-9]))?"
-_CLOCK = r"(.*[ T])?\d+:[0-5]\d(:[\d.]+)?( ?[apAP][mM]|Z|[-+][\d:]+)?"
 _BAND = r"[<>≤≥]=? ?[\d.]+|\d+ ?(\+|[a-zA-Z]|- ?\d+)"
 _OR_GAP = "If it means missing, pass {--}na {text}."
 _OR_CODES = "If the column holds categories, name it in --categorical."
-_DATES = "is a date or a time. Leave the column out, or turn it into a number, such as an age."
 _NOT_A_NUMBER = f"is not a number. Correct it, or check {{--}}decimal. {_OR_GAP} {_OR_CODES}"
 _AS_TEXT = f"is stored as text. To read numbers, give their mark, as {{--}}decimal '.'. {_OR_CODES}"
 _AMBIGUOUS = "could have a decimal mark or a thousands separator. Pass {--}decimal '.' or ','."
@@ -51,13 +51,10 @@ class Variable:
         coded = kind == "codes" or (kind == "either" and name in file.categories)
         raw = cls(file, name, cells, labels, coded)
         if kind != "codes" and (name in file.dates or cells.dtype.kind in "mM"):
-            raw.refuse(cells.notna(), f"the value {_DATES}")
-        marks = [tidy(mark.removeprefix(f"{name}=")) for mark in file.source.na]
+            raise date_error(f"{file.source.path}: column {name!r}")
+        marks = file.source.marks(name)
         missing = [code for code, label in labels.items() if label in marks]
-        if marks:
-            missing += (
-                next(iter(readings(pd.Series(marks), file.source).values())).dropna().tolist()
-            )
+        missing += next(iter(readings(marks, file.source).values())).dropna().tolist()
         if cells.dtype.kind != "f" and (coded or cells.dtype.kind not in "iu"):
             return raw._from_text(kind, marks, missing)
         # By way of its digits, a single-precision 0.1 becomes the 0.1 of a text file.
@@ -112,7 +109,7 @@ class Variable:
         for pattern, message in _FAULTS.items() if words.any() else ():
             refuse(words & texts.str.fullmatch(pattern), message)
         if kind == "either" and digits.any() and not coded:
-            declared, few = self.file.typed and stored.isna().all(), kept.sum() <= FEW_CODES
+            declared, few = self.file.typed and stored.isna().all(), kept.sum() <= MAX_CODES
             if words.any():
                 coded = few and (declared or texts[words].str.fullmatch(_BAND).all())
             else:
@@ -121,7 +118,6 @@ class Variable:
                 if declared and not (coded or source.decimal or source.thousands):
                     refuse(digits, _AS_TEXT)
         if not coded:
-            refuse(texts[words].str.fullmatch(_CLOCK), _DATES)
             refuse(words & (digits.any() or texts.str.fullmatch(r"-?\d+[.,]\d+")), _NOT_A_NUMBER)
             refuse(digits & (numbers != found[-1]), _AMBIGUOUS)
         refuse(doubtful & words.any(), _DOUBT)

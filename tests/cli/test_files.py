@@ -228,7 +228,7 @@ def test_dates_and_times_are_refused_only_when_used(cli, study, expected, extens
 def test_an_impossible_date_matters_only_when_used(cli, study, expected):
     pyreadstat.write_dta(study.assign(seen=20200101.0), "s.dta", variable_format={"seen": "%td"})
     assert cli.figures("tmle s.dta") == expected(study)
-    assert "is a date" in cli.refusal("tmle s.dta", covariates="age,seen")
+    assert "'seen' holds dates" in cli.refusal("tmle s.dta", covariates="age,seen")
 
 
 def test_a_merged_cell_holds_for_its_rows_but_not_across_columns(cli, study, expected):
