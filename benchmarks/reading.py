@@ -6,6 +6,7 @@ outcome and arms that the estimator is given.
 
 import tempfile
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -28,28 +29,38 @@ def cohort(measurements: int) -> pd.DataFrame:
     return pd.DataFrame(columns | {f"x{j}": rng.normal(size=ROWS) for j in range(measurements)})
 
 
-def read(path: Path, roles: Roles) -> None:
-    file, _ = roles.open(path)
+def read(path: Path, roles: Roles, na: list[str]) -> None:
+    file, _ = roles.open(path, na=na)
     roles.read_covariates(file)
     roles.read_outcome(file)
     roles.read_treatment(file)
 
 
+def cases() -> Iterator[tuple[str, pd.DataFrame, dict, dict]]:
+    """Give each file's title and rows, and the options with which pandas writes and reads it."""
+    short, wide, commas = cohort(0), cohort(6), {"sep": ";", "decimal": ","}
+    precise = wide.filter(like="x")
+    yield "4 short columns", short, {}, {}
+    yield "The same with every field quoted", short, {"quoting": 1}, {}
+    yield "10 columns, 6 in full precision", wide, {}, {}
+    yield "The same with `;` and decimal commas", wide, commas, commas
+    gaps = wide.assign(**precise.mask(precise > 1.6))
+    yield "The same with `?` for gaps", gaps, {"na_rep": "?"}, {"na_values": ["?"]}
+    grouped = wide.assign(**(precise * 1e4).map("{:,}".format))
+    yield "The same with thousands separators", grouped, {}, {"thousands": ","}
+
+
 def main() -> None:
-    cases = {
-        "4 short columns": (0, {}),
-        "The same with every field quoted": (0, {"quoting": 1}),
-        "10 columns, 6 in full precision": (6, {}),
-        "The same with `;` and decimal commas": (6, {"sep": ";", "decimal": ","}),
-    }
     print(f"pandas {pd.__version__}\n\n| File | sktransport | pandas | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "cohort.csv")
-        for title, (measurements, dialect) in cases.items():
-            frame = cohort(measurements)
-            frame.to_csv(path, index=False, **dialect)
+        for title, frame, writing, reading in cases():
+            frame.to_csv(path, index=False, **writing)
             roles = Roles("y", "arm", tuple(frame.columns.drop(["y", "arm"])))
-            readers = partial(read, path, roles), partial(pd.read_csv, path, **dialect)
+            readers = (
+                partial(read, path, roles, reading.get("na_values", [])),
+                partial(pd.read_csv, path, **reading),
+            )
             seconds = np.empty((REPEATS, 2))
             for repeat, which in np.ndindex(seconds.shape):
                 start = time.process_time()

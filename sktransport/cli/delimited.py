@@ -16,6 +16,7 @@ from sktransport.cli.files import HEADER_ROWS, DataFile, Source, note
 from sktransport.cli.numerals import DOUBTFUL, PADDED, readings
 
 _STATED = {b"\xef\xbb": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+_COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _ALIGNMENTS = (rb"[ \t]+", rb"[ \t]{2,}|\t")
 _GAPS = ("", ".", *DOUBTFUL)
 _HEAD_BYTES, _SAMPLE_LINES = 2**20, 1000
@@ -26,7 +27,7 @@ _MOST_FRACTIONS, _MOST_INTEGERS = 20, 500
 def read_delimited(source: Source) -> DataFile:
     """Read the wanted columns as text or, where they plainly are measurements, as numbers."""
     with source.opening():
-        data = pa.input_stream(source.path).read()
+        data = pa.input_stream(source.path, _COMPRESSED.get(source.path.suffix.lower())).read()
         encoding = _STATED.get(data[:2], source.encoding or "utf-8")
         # What cannot be decoded is refused later, if it is in a column that is used.
         if encoding != "utf-8" or not _is_utf8(data):
@@ -75,15 +76,15 @@ def _read(
 ) -> DataFile:
     """Read what is under the first ``top`` lines, and number each row by its line."""
     sep, start = source.sep or "", sum(map(len, head[:top]))
-    first = b"".join(head[top:][:_SAMPLE_LINES]) or b"\n"
+    first = b"".join(head[top:-1][:_SAMPLE_LINES]) or b"\n"
     if sep != " " and (spaced := f'{sep} "'.encode()) in first:
         first, data = (part.replace(spaced, f'{sep}"'.encode()) for part in (first, data[start:]))
         start = 0
-    body = memoryview(data)[start:] or first
-    if not aligned and _has_row_names(first.splitlines(), len(header), sep):
+    body, (sample, uneven) = memoryview(data)[start:] or first, _cut(source, header, first, {})
+    if sample.empty and not aligned and _are_named([*uneven.values()][:20], sep):
         note(f"The header of {source.path} is one name short, so the first field is a row's name.")
-        header = ["", *header]
-    source, varied = _measurements(_cut(source, header, first, {})[0], source)
+        sample, _ = _cut(source, header := ["", *header], first, {})
+    source, varied = _measurements(sample, source)
     try:
         frame, uneven = _cut(source, header, body, dict.fromkeys(varied, pa.float64()), 2**22)
     except pa.ArrowInvalid:  # a cell is not a plain number, or is longer than a block
@@ -109,15 +110,13 @@ def _read(
     return file
 
 
-def _has_row_names(head: list[bytes], width: int, sep: str) -> bool:
-    """Tell R's row names from a separator too many in every line, which must not shift columns."""
-    lines = [line.decode(errors="ignore") for line in head[:20] if line.strip()]
-    rows = list(csv.reader(lines, delimiter=sep))
-    if {len(row) for row in rows} != {width + 1} or not any(row[-1] for row in rows):
+def _are_named(rows: list[Any], sep: str) -> bool:
+    """Tell R's row names from a separator too many in each line, which must not shift columns."""
+    if not all(row.actual_columns == row.expected_columns + 1 for row in rows):
         return False
-    numbered = sep == "\t" and all(row[0].isdigit() for row in rows)
-    unique = len({row[0] for row in rows}) == len(rows)
-    return unique and (numbered or all(line[0] == '"' for line in lines))
+    names = {row.text.partition(sep)[0] for row in rows}
+    marked = all(name[:1] == '"' or (sep == "\t" and name.isdigit()) for name in names)
+    return marked and len(names) == len(rows) and not all(r.text.endswith(sep) for r in rows)
 
 
 def _measurements(sample: pd.DataFrame, source: Source) -> tuple[Source, list[str]]:

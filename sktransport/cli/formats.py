@@ -1,6 +1,7 @@
 """Read the wanted columns of a file, with the library that its extension names."""
 
 import re
+from codecs import lookup
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,6 +20,8 @@ _DATE_FORMAT = re.compile(
     r"%-?(t[^yg]|d).*|([AEJS]?DATE|(DATE|[DM])?TIME(AMPM)?|(DDMMYY|MMDDYY|YYMMDD|MONYY|YYMM)\w*"
     r"|\w+8601\w+|HHMM|MMSS|TOD|(WEEK|WORD)DAT[EX]|MOYR|QYR|WKYR|YMDHMS)[\d.]*"
 )
+# Those that show leading zeros in these programs and in Excel, and so declare codes.
+_PADDED_FORMAT = re.compile(r"%0\d+\.0[fg]|[NZ]\d+(\.0?)?|00+")
 
 
 def read_file(source: Source) -> DataFile:
@@ -59,7 +62,7 @@ def _read_dataset(source: Source, extension: str) -> DataFile:
         start = file.read(-1 if extension == "xpt" else 40)
         # Only SAS transport files, and Stata's before release 118, do not state their encoding.
         if extension == "xpt" or (extension == "dta" and not re.search(rb">11[89]<", start)):
-            read = partial(read, encoding=source.encoding)
+            read = partial(read, encoding=source.encoding and lookup(source.encoding).name)
         names = read(metadataonly=True)[1].column_names
     if start.count(b"HEADER RECORD*******MEMB") > 1:
         raise source.error("it holds several data sets. Export the one that you want by itself.")
@@ -68,8 +71,10 @@ def _read_dataset(source: Source, extension: str) -> DataFile:
         frame, about = read(usecols=[*own.values()], disable_datetime_conversion=True)
     single = {n: "float32" for n, kind in about.readstat_variable_types.items() if kind == "float"}
     labels = {n: about.variable_value_labels.get(own[n], {}) for n in own}
+    shown = {n: about.original_variable_types[own[n]] or "" for n in own}
     coded = [n for n in own if about.variable_measure[own[n]] == "nominal"]
-    dates = [n for n in own if _DATE_FORMAT.fullmatch(about.original_variable_types[own[n]] or "")]
+    coded += [n for n in own if _PADDED_FORMAT.fullmatch(shown[n])]
+    dates = [n for n in own if _DATE_FORMAT.fullmatch(shown[n])]
     return DataFile(source, _named(frame.astype(single), own), True, labels, coded, dates)
 
 
@@ -94,8 +99,9 @@ def _read_workbook(source: Source) -> DataFile:
         ranges = book.book[title].merged_cells.ranges
         merged = [(r.min_row - 1, r.max_row, r.min_col - 1, r.max_col) for r in ranges]
         formulas = _uncalculated(source, book.book[title])
-        shown = {n: book.book[title].cell(top + 2, j + 1).number_format for n, j in own.items()}
-        padded = [name for name in own if re.fullmatch("00+", shown[name])]
+        body = book.book[title].iter_rows(min_row=top + 2)
+        shown = {(n, row[j].number_format) for row in body for n, j in own.items() if row[j].value}
+        padded = [name for name, form in shown if _PADDED_FORMAT.fullmatch(form)]
     sheet = sheet.reindex(range(max([len(sheet), *(i + 1 for i, _ in formulas)])), fill_value="")
     for i, j in formulas:
         sheet.iloc[i, j : j + 1] = "#FORMULA"

@@ -1,5 +1,6 @@
 """Labels: naming codes, finding a code by name, and coding a target as its study."""
 
+import re
 import unicodedata
 from dataclasses import replace
 from typing import Any
@@ -15,8 +16,9 @@ _LISTED = 12
 
 
 def _fold(label: Any) -> str:
-    """Give what is left of a label without letter case, spacing, unseen marks and a full stop."""
+    """Give a label without letter case, spaces, leading zeros, unseen marks and a full stop."""
     text = unicodedata.normalize("NFKC", str(label)).casefold()
+    text = re.sub(r"^0+(?=\d+$)", "", text)
     return "".join(c for c in text if c.isprintable() and c != " ").strip("*").rstrip(".")
 
 
@@ -45,8 +47,8 @@ def check_spellings(variable: Variable) -> None:
         if (other := usual.setdefault(_fold(text), text)) != text:
             variable.refuse(
                 variable.values == text,
-                f"{text!r} differs from {other!r} only in letter case, spaces or stray marks. "
-                "Spell them alike or, if they do differ, name the column in --categorical.",
+                f"{text!r} differs from {other!r} only in letter case, spaces, zeros or stray "
+                "marks. Spell them alike or, if they do differ, name the column in --categorical.",
             )
 
 

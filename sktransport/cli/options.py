@@ -1,6 +1,5 @@
 """The commands' options. Those of the estimators are named as their parameters."""
 
-import codecs
 import csv
 import string
 from collections.abc import Iterable
@@ -21,12 +20,6 @@ def _character(text: str) -> str:
     if len(mark) != 1 or mark not in "\t " + string.punctuation.replace('"', ""):
         raise click.BadParameter(f"give one punctuation mark, 'tab' or 'space'; got {text!r}.")
     return mark
-
-
-def _encoding(name: str) -> str:
-    with suppress(LookupError):
-        return codecs.lookup(name).name
-    raise click.BadParameter(f"{name!r} is unknown. Try utf-8, cp1252 or utf-16.")
 
 
 def _weight_bound(text: str) -> float | str:
@@ -72,7 +65,7 @@ _LAYOUT: dict[str, tuple[str, dict[str, Any]]] = {
     "sep": ("The field separator, such as ';' or tab.", _MARK),
     "decimal": ("The decimal mark.", _one_of(".", ",")),
     "thousands": ("The thousands separator, such as ',' or space.", _MARK),
-    "encoding": ("The text encoding, if not UTF-8.", {"type": _encoding, "metavar": "NAME"}),
+    "encoding": ("The text encoding, such as cp1252, if not UTF-8.", {"metavar": "NAME"}),
     "skip-rows": ("Lines or spreadsheet rows to pass over at the top.", _count(0)),
     "skip-footer": ("Rows of totals or notes at the end.", _count(0)),
     "sheet": ("The Excel sheet.", {"metavar": "NAME"}),

@@ -12,9 +12,10 @@ MAX_LEVELS = 1000
 _NUMBER = re.compile(r"[-+]?[$€£]?(\d[\d.,' ]*|[.,]\d+)(e[-+]?\d+)? ?%?", re.IGNORECASE)
 _PADDED = re.compile(r"0\d")
 _GAP = re.compile(r"\.[a-z]?|n/?a|#n/a|nan|null|\?+|-+", re.IGNORECASE)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})"
-    r"|\d\d?[- ]?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?\d{2,4})([ T:].*)?",
+    rf"|\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?, \d{{4}})([ T:].*)?",
     re.IGNORECASE,
 )
 # Titres and mixtures, such as 1:40 and 70:30, are not times.

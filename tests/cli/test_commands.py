@@ -3,12 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from click.testing import CliRunner
 
 import sktransport
 from sktransport.cli import main
 from sktransport.cli.commands import program
+from sktransport.cli.output import spell
 
 ELTMLE = "--arms pooled --folds 1 --max-weight 40 --raw-weights --inference influence"
 ELTMLE += " --fluctuation covariate"
@@ -159,6 +161,21 @@ def test_a_mistake_gives_one_message_and_changes_no_file(cli, line, words):
 def test_a_message_names_options_and_leaves_the_users_words_alone(cli, study):
     study.assign(cv=study.arm).to_csv("s.csv")
     assert "Column 'cv' of the study is a copy" in cli.refusal("tmle s.csv", covariates="age,cv")
+
+
+@pytest.mark.parametrize(
+    ("argument", "words"),
+    [
+        ("na_values=['?']", "--na"),
+        ("decimal=','", "--decimal ,"),
+        ("thousands=','", "--thousands ,"),
+        ("n_samples=", ""),
+        ("far_values='keep'", "--keep-far-values"),
+    ],
+)
+def test_the_librarys_remedies_are_spelt_as_options(argument, words):
+    with click.Context(program.commands["tmle"]):
+        assert spell(argument) == words
 
 
 def test_an_internal_error_is_not_given_as_the_users_mistake(cli, monkeypatch):

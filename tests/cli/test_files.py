@@ -14,6 +14,7 @@ WRITERS = {
     "csv": lambda frame, path: frame.to_csv(path, index=False),
     "TSV": lambda frame, path: frame.to_csv(path, sep="\t", index=False),
     "csv.gz": lambda frame, path: frame.to_csv(path, index=False),
+    "CSV.GZ": lambda frame, path: frame.to_csv(path, index=False),
     "dat": lambda frame, path: frame.to_csv(path, sep=" ", index=False),
     "sav": lambda frame, path: pyreadstat.write_sav(frame, path),
     "dta": lambda frame, path: frame.astype({"age": "float32"}).to_stata(path),
@@ -80,6 +81,12 @@ def test_a_file_that_is_not_what_its_extension_says_is_refused(cli, study, exten
         lambda d: csv(d.rename(columns={"id": "Patient\nnumber"})),
         lambda d: csv(d.assign(grade=["good"] * 119 + ["average"])),
         lambda d: csv(d) + "\nSource: registry,,,,\n",
+        lambda d: csv(d.assign(note=["x" * 200_000] + [""] * 119)),
+        lambda d: csv(d.assign(age=d.age.map("{:+.3E}".format))),
+        lambda d: d.rename(str).to_csv(quoting=2),
+        lambda d: d.rename(str).to_csv(quoting=2, index_label=False),
+        lambda d: d.rename(str).to_csv(quoting=2, index_label=False, sep=" "),
+        lambda d: d.to_csv(index_label=False, sep="\t"),
     ],
 )
 def test_harmless_differences_give_the_same_result(cli, study, expected, write):
@@ -139,6 +146,8 @@ def test_a_file_that_states_its_encoding_keeps_it(cli, study, target, expected, 
         (lambda d: csv(d) + "Second wave\n" + csv(d), "line 122 has 1"),
         (lambda d: csv(d.assign(note="a\nb")) + "1,2\n", "line 242 has 2"),
         (lambda d: csv(d.assign(note="a")).replace("a\n9,", '"a\n9,'), "marks from line 9"),
+        (lambda d: csv(d, quoting=1).replace("\n", ",\n").replace(",\n", "\n", 1), "line 2 has 6"),
+        (lambda d: csv(d.assign(town="Le_Mans"), sep=" ").replace("_", " "), "line 2 has 7"),
         (lambda d: csv(d.head(0)), "no rows"),
         (lambda d: "", "empty"),
     ],
@@ -245,9 +254,38 @@ def test_a_sheet_that_shows_leading_zeros_has_codes(cli, study, expected):
     study["sex"] = study.id % 3
     with pd.ExcelWriter("s.xlsx", engine="openpyxl") as book:
         study.to_excel(book, index=False)
-        for cell in book.sheets["Sheet1"]["E"]:
+        for cell in book.sheets["Sheet1"]["E"][2:]:
             cell.number_format = "00"
     assert cli.figures("tmle s.xlsx") == expected(study.astype({"sex": "category"}))
+
+
+@pytest.mark.parametrize(("name", "form"), [("dta", "%02.0f"), ("sav", "N2"), ("xport", "Z2.")])
+def test_a_format_that_shows_leading_zeros_declares_codes(cli, study, expected, name, form):
+    study["sex"], path = study.id % 3, f"s.{name.replace('xport', 'xpt')}"
+    getattr(pyreadstat, f"write_{name}")(study, path, variable_format={"sex": form})
+    assert cli.figures(f"tmle {path}") == expected(study.astype({"sex": "category"}))
+
+
+@pytest.mark.parametrize("cell", [[1, 2], {"dose": 1}])
+def test_a_nested_column_is_refused_only_when_used(cli, study, expected, cell):
+    study.assign(drugs=[cell] * 120).to_parquet("s.parquet")
+    assert cli.figures("tmle s.parquet") == expected(study)
+    assert "'drugs' holds lists" in cli.refusal("tmle s.parquet", covariates="age,drugs")
+
+
+@pytest.mark.parametrize("covariates", [("x",), ("x", "site")])
+@pytest.mark.parametrize("na", ["?", "x=?"])
+@pytest.mark.parametrize("marks", [",.", ".,", "'.", "\N{NARROW NO-BREAK SPACE},"])
+def test_a_long_file_may_have_grouped_digits_and_its_own_gaps(covariates, na, marks):
+    x = np.random.default_rng(0).normal(0, 1e6, 3000)
+    texts = pd.Series(x).map("{:,}".format).str.translate(str.maketrans(",.", marks))
+    x[[7, 2500]], texts[[7, 2500]] = np.nan, "?"
+    text = csv(pd.DataFrame({"x": texts, "site": "a"}), sep=";")
+    save(with_line(text, 2000, lambda line: "  \n;\n" + line))
+    roles = Roles("y", None, covariates)
+    (X,) = roles.read_covariates(roles.open(Path("s.csv"), target=True, na=[na])[0])
+    np.testing.assert_array_equal(X.x, x)
+    assert X.index[-1] == 3003
 
 
 def test_a_note_of_many_lines_in_a_large_file_is_one_cell():

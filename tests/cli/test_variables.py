@@ -81,6 +81,11 @@ def test_spaces_around_a_label_do_not_count_and_letter_case_is_queried(cli, stud
         assert f"{variant!r} differs from 'Male'" in cli.refusal("tmle s.csv")
 
 
+def test_a_code_that_has_lost_its_zero_in_some_rows_is_queried(cli, study):
+    spoil(study.assign(sex=study.sex.map("{:02}".format)), "sex", "1").to_csv("s.csv")
+    assert "'1' differs from '01'" in cli.refusal("tmle s.csv")
+
+
 def test_a_category_with_one_row_is_pointed_out(cli, study):
     spoil(study.assign(sex=study.sex.map({0: "Female", 1: "Male"})), "sex", "Mael", [5]).to_csv(
         "s.csv"
