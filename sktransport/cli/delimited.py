@@ -85,8 +85,10 @@ def _read(
         note(f"The header of {source.path} is one name short, so the first field is a row's name.")
         sample, _ = _cut(source, header := ["", *header], first, {})
     source, varied = _measurements(sample, source)
+    # Until the file has shown its decimal mark, a later 1.234 could be either number.
+    plain = pa.float64() if source.decimal else pa.int64()
     try:
-        frame, uneven = _cut(source, header, body, dict.fromkeys(varied, pa.float64()), 2**22)
+        frame, uneven = _cut(source, header, body, dict.fromkeys(varied, plain), 2**22)
     except pa.ArrowInvalid:  # a cell is not a plain number, or is longer than a block
         frame, uneven = _cut(source, header, body, dict.fromkeys(varied, pa.string()))
     lines = np.arange(len(frame) + len(uneven))
@@ -102,7 +104,7 @@ def _read(
             )
     frame.index = np.delete(lines, list(uneven))
     file = DataFile(source, frame, typed=False).without_blanks()
-    for name in file.frame[varied].select_dtypes(exclude=float):
+    for name in file.frame[varied].select_dtypes(exclude="number") if source.decimal else ():
         texts = file.frame[name]
         numbers, *_ = readings(texts, source).values()
         if texts[numbers.isna().to_numpy()].isin([*_GAPS, *source.marks(name)]).all():
@@ -112,26 +114,26 @@ def _read(
 
 def _are_named(rows: list[Any], sep: str) -> bool:
     """Tell R's row names from a separator too many in each line, which must not shift columns."""
-    if not all(row.actual_columns == row.expected_columns + 1 for row in rows):
-        return False
     names = {row.text.partition(sep)[0] for row in rows}
-    marked = all(name[:1] == '"' or (sep == "\t" and name.isdigit()) for name in names)
-    return marked and len(names) == len(rows) and not all(r.text.endswith(sep) for r in rows)
+    return (
+        {row.actual_columns - row.expected_columns for row in rows} == {1}
+        and all(name[:1] == '"' or (sep == "\t" and name.isdigit()) for name in names)
+        and len(names) == len(rows)
+        and not all(row.text.endswith(sep) for row in rows)
+    )
 
 
 def _measurements(sample: pd.DataFrame, source: Source) -> tuple[Source, list[str]]:
     """Learn from a file's first rows its decimal mark, and which columns cannot be codes."""
-    names, marks, doubt = [], {".", ","}, False
+    names, marks = [], set(source.decimal or ".,")
     for name in set(sample) - set(source.codes):
         texts = sample[name].cat.categories.astype(object).str.strip()
-        first, *others = (found := readings(texts, source)).values()
-        marks, doubt = marks & set(found), doubt or not all(map(first.equals, others))
+        first, *_ = (found := readings(texts, source)).values()
+        marks &= set(found)
         most = _MOST_FRACTIONS if any(first % 1 > 0) else _MOST_INTEGERS
         if first.count() > most and not texts.str.match(PADDED).any():
             names.append(name)
-    if len(marks) == 1:
-        return replace(source, decimal=marks.pop()), names
-    return source, names if marks and not doubt else []
+    return replace(source, decimal=marks.pop() if len(marks) == 1 else None), names
 
 
 def _cut(
@@ -169,7 +171,8 @@ def _first_lines(source: Source, body: bytes, first: int) -> Any:
     for cell in re.finditer(rf'"(?<![^{sep}\n]")((?:[^"]++|"")*+)(" *?(?=[{sep}\n]))?', text):
         if breaks := cell[1].count("\n"):
             line, seen = line + text.count("\n", seen, cell.start()), cell.start()
-            if not cell[2]:
+            # Two ditto marks, each alone in its field, would swallow the rows between them.
+            if not cell[2] or re.fullmatch(f"{sep}[{sep}\n]|\n{sep}", cell[1][0] + cell[1][-1]):
                 raise source.error(f"the quotation marks from line {first + line} do not pair up.")
             continued += range(line + 1, line + 1 + breaks)
     return np.delete(np.arange(text.count("\n")), continued)

@@ -116,12 +116,10 @@ class DataFile:
         """Leave out the blank rows and the notes of a table that people lay out themselves."""
         blank = self.frame
         for name in self.frame:
-            if (cells := blank[name]).dtype == float:
-                blank = blank[cells.isna()]
-            else:
+            if (cells := blank[name]).dtype.kind not in "if":
                 texts = cells.drop_duplicates().astype(str)
-                blank = blank[cells.isin(texts[texts.str.strip(" \t\0\xa0").isin(_EMPTY)])]
-            if blank.empty:
+                cells = cells.mask(cells.isin(texts[texts.str.strip(" \t\0\xa0").isin(_EMPTY)]))
+            if (blank := blank[cells.isna()]).empty:
                 return self
         note(
             f"{self.source.path} has {len(blank):,} row(s) with nothing in the columns in use, "

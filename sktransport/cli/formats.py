@@ -88,23 +88,21 @@ def _read_workbook(source: Source) -> DataFile:
     # These settings make the libraries keep the merged ranges.
     engine, settings = ("xlrd", {"formatting_info": 1}) if old else ("openpyxl", {"read_only": 0})
     with source.opening(), pd.ExcelFile(source.path, engine, engine_kwargs=settings) as book:
+        if not old:
+            _mark_uncalculated(book.book, openpyxl.load_workbook(source.path))
         sheets = book.parse(None, header=None, dtype=object, na_filter=False)
     title, top = _find_header(source, sheets)
     # Empty cells are "" here, and NaN is a formula's error, such as #DIV/0!.
     sheet = sheets[title].mask(sheets[title].isna(), "#ERROR")
     own = source.positions(sheet.iloc[top].tolist())
     if old:
-        merged, formulas, padded = book.book.sheet_by_name(title).merged_cells, [], []
+        merged, padded = book.book.sheet_by_name(title).merged_cells, []
     else:
         ranges = book.book[title].merged_cells.ranges
         merged = [(r.min_row - 1, r.max_row, r.min_col - 1, r.max_col) for r in ranges]
-        formulas = _uncalculated(source, book.book[title])
         body = book.book[title].iter_rows(min_row=top + 2)
         shown = {(n, row[j].number_format) for row in body for n, j in own.items() if row[j].value}
         padded = [name for name, form in shown if _PADDED_FORMAT.fullmatch(form)]
-    sheet = sheet.reindex(range(max([len(sheet), *(i + 1 for i, _ in formulas)])), fill_value="")
-    for i, j in formulas:
-        sheet.iloc[i, j : j + 1] = "#FORMULA"
     for first, end, left, right in merged:
         if first > top and first in sheet.index and left in sheet.columns:
             sheet.iloc[first:end, left] = sheet.iat[first, left]
@@ -132,9 +130,9 @@ def _find_header(source: Source, sheets: dict[str, pd.DataFrame]) -> tuple[str, 
     return found.popitem()
 
 
-def _uncalculated(source: Source, values: Any) -> list[tuple[int, int]]:
-    """Find the formulas that have no stored value; one that gives "" has a type of text."""
-    with source.opening():
-        sheet = openpyxl.load_workbook(source.path)[values.title]
-    cells = (values[cell.coordinate] for row in sheet for cell in row if cell.data_type == "f")
-    return [(c.row - 1, c.column - 1) for c in cells if c.value is None and c.data_type == "n"]
+def _mark_uncalculated(values: Any, formulas: Any) -> None:
+    """Mark the formulas that have no stored value; one that gives "" has a type of text."""
+    for cell in (c for sheet in formulas for row in sheet for c in row if c.data_type == "f"):
+        stored = values[cell.parent.title][cell.coordinate]
+        if stored.value is None and stored.data_type == "n":
+            stored.value = "#FORMULA"

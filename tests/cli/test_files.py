@@ -148,6 +148,10 @@ def test_a_file_that_states_its_encoding_keeps_it(cli, study, target, expected, 
         (lambda d: csv(d.assign(note="a")).replace("a\n9,", '"a\n9,'), "marks from line 9"),
         (lambda d: csv(d, quoting=1).replace("\n", ",\n").replace(",\n", "\n", 1), "line 2 has 6"),
         (lambda d: csv(d.assign(town="Le_Mans"), sep=" ").replace("_", " "), "line 2 has 7"),
+        (
+            lambda d: csv(d.assign(n="a")).replace("a\n9,", '"\n9,').replace("a\n10,", '"\n10,'),
+            "marks from line 9",
+        ),
         (lambda d: csv(d.head(0)), "no rows"),
         (lambda d: "", "empty"),
     ],
@@ -286,6 +290,13 @@ def test_a_long_file_may_have_grouped_digits_and_its_own_gaps(covariates, na, ma
     (X,) = roles.read_covariates(roles.open(Path("s.csv"), target=True, na=[na])[0])
     np.testing.assert_array_equal(X.x, x)
     assert X.index[-1] == 3003
+
+
+@pytest.mark.parametrize("late", ["1.234", "1,234"])
+def test_a_doubtful_number_far_down_a_column_of_integers_is_not_guessed(cli, study, late):
+    long = pd.concat([study.round().astype(int)] * 10).assign(y=[*range(1199), late])
+    save(csv(long, sep=";"))
+    assert f"line 1201, column 'y': {late!r} could have" in cli.refusal("tmle s.csv")
 
 
 def test_a_note_of_many_lines_in_a_large_file_is_one_cell():
