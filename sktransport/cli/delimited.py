@@ -88,10 +88,10 @@ def _read(
     # Until the file has shown its decimal mark, a later 1.234 could be either number.
     plain = pa.float64() if source.decimal else pa.int64()
     try:
-        frame, uneven = _cut(source, header, body, dict.fromkeys(varied, plain), 2**22)
+        frame, uneven = _cut(source, header, body, dict.fromkeys(varied, plain), 2**20)
     except pa.ArrowInvalid:  # a cell is not a plain number, or is longer than a block
         frame, uneven = _cut(source, header, body, dict.fromkeys(varied, pa.string()))
-    lines = np.arange(len(frame) + len(uneven))
+    lines = pd.RangeIndex(len(frame) + len(uneven))
     if b'"' in data and len(lines) != data.count(b"\n", start, -1) + 1:
         lines = _first_lines(source, data[start:], top + 1)[: len(lines)]
     lines += top + 1
@@ -102,7 +102,7 @@ def _read(
                 f"{len(header)}, so its values may be in the wrong columns. Correct it, quoting "
                 f"any value that contains {sep!r}. For notes at the end, pass {{--}}skip-footer N."
             )
-    frame.index = np.delete(lines, list(uneven))
+    frame.index = lines.delete([*uneven]) if uneven else lines
     file = DataFile(source, frame, typed=False).without_blanks()
     for name in file.frame[varied].select_dtypes(exclude="number") if source.decimal else ():
         texts = file.frame[name]
@@ -175,4 +175,4 @@ def _first_lines(source: Source, body: bytes, first: int) -> Any:
             if not cell[2] or re.fullmatch(f"{sep}[{sep}\n]|\n{sep}", cell[1][0] + cell[1][-1]):
                 raise source.error(f"the quotation marks from line {first + line} do not pair up.")
             continued += range(line + 1, line + 1 + breaks)
-    return np.delete(np.arange(text.count("\n")), continued)
+    return pd.RangeIndex(text.count("\n")).delete(continued)

@@ -35,9 +35,10 @@ def _read(cells: pa.Array, decimal: str, thousands: str | None) -> pd.Series:
     groups = rf"[1-9]\d?\d?([{re.escape(marks)}]\d{{3}})+"
     form = rf"^[-+{_MINUS}]?((\d+|{groups})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
     cells = pc.if_else(pc.match_substring_regex(cells, form), cells, None)
+    # A pass is slow, so make it only for a mark whose first byte occurs.
     used = b"".join(chunk.buffers()[2] or b"" for chunk in getattr(cells, "chunks", [cells]))
     changes = dict.fromkeys(marks, "") | {_MINUS: "-", decimal: "."}
     for mark, plain in changes.items():
-        if mark != plain and mark.encode() in used:
+        if mark != plain and mark.encode()[0] in used:
             cells = pc.replace_substring(cells, mark, plain)
     return cells.cast(pa.float64()).to_pandas()
