@@ -39,12 +39,8 @@ def bootstrap(
         for draw, fit in zip(range(settings.n_bootstrap), cycle(fits))
     ]
     draws = np.array(settings.workers.map(_refit, tasks, "Bootstrap"))
-    units = [
-        min(a.study.effective_units(rows), a.target_size or np.inf)
-        for a in analyses
-        for rows in a.seen.T
-    ]
-    return Component(scatter(draws), np.array(units) - 1.0)
+    units = [np.minimum(a.effective_units, a.target_size or np.inf) for a in analyses]
+    return Component(scatter(draws), np.concatenate(units) - 1.0)
 
 
 def _refit(

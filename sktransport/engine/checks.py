@@ -9,10 +9,13 @@ from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.checks import check_far_values, check_gaps, check_study_values
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
+from sktransport.samples.sites import share_assigned_whole
 from sktransport.samples.subgroups import Case
 from sktransport.samples.table import Table
 
 _MOST_LEFT_OUT = 0.6
+_MOST_ASSIGNED_WHOLE = 0.25
+_MOST_LEVERAGE = 2
 
 
 def check_study(study: Study, settings: Settings) -> None:
@@ -49,11 +52,40 @@ def check_population(
             f"an arm, pass it only as {arg('clusters')}."
         )
     if (target := population.target) is not None:
+        if not settings.compares_arms:
+            _check_randomised_within_sites(study)
         _check_passthrough(target.covariates, "X_target", settings, {"density_ratio", *fit.models})
         if settings.n_imputations:
             check_gaps(target, "X_target", study)
         if not settings.keep_far_values:
             check_far_values(target, "X_target", study)
+
+
+def _check_randomised_within_sites(study: Study) -> None:
+    """A site's term would absorb the error that its rows share, and with it the variance."""
+    for category in filter(None, [study.sites, *(tie.category for tie in study.ties)]):
+        if share_assigned_whole(category.codes(study.covariates), study.arm) > _MOST_ASSIGNED_WHOLE:
+            raise InputError(
+                f"Whole levels of {category.name(study.covariates)!r} were assigned to an arm, so "
+                "the arms have no overlap within them. Leave that column out of the covariates, "
+                f"and pass it only as {arg('clusters')}."
+            )
+
+
+def check_leverage(case: Case) -> None:
+    """Refuse a population that lies mostly in one independent unit, which shows no variance."""
+    study = case.study
+    leverage = case.population.leverage(study)
+    if leverage is None or leverage.factors.max() <= _MOST_LEVERAGE:
+        return
+    unit = leverage.factors.argmax()
+    tie = next((tie for tie in study.ties if unit in tie.units), study.ties[0])
+    raise InputError(
+        f"{leverage.shares[unit]:.0%} of the population{case.where} is at one level of "
+        f"{tie.category.name(study.covariates)!r}, which rests on too few clusters to show the "
+        "variance between them. Leave that column out of the covariates or, if rows were assigned "
+        f"to arms one by one and only these levels matter, leave out {arg('clusters')}."
+    )
 
 
 def _is_plain_regression(study: Study) -> bool:
@@ -114,9 +146,9 @@ def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
         and not np.ptp(predictions, axis=1).any()
     ):
         raise InputError(
-            "With arms='pooled', outcome_learner predicted the same under every arm. The arm "
-            "is the last column, named 'treatment' in a frame: see that the learner keeps "
-            "it, or use arms='separate'."
+            f"With {arg('arms=' + repr('pooled'))}, outcome_learner predicted the same under every "
+            "arm. The arm is the last column, named 'treatment' in a frame: see that the learner "
+            f"keeps it, or use {arg('arms=' + repr('separate'))}."
         )
 
 

@@ -13,6 +13,7 @@ from sktransport.inference.matching import MatchedWeighting
 from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor
 from sktransport.learners._fitting.parts import children, is_search
 from sktransport.nuisance.borrowing import ByArm
+from sktransport.nuisance.crossfit import CrossFit
 from sktransport.nuisance.models import Model
 from sktransport.results.description import Description, SampleCounts
 from sktransport.samples.population import Population
@@ -85,7 +86,11 @@ def describe(
         missing_outcomes=int((~study.observed).sum()),
         learners=learners,
         randomised=settings.randomised(population),
-        outcome_fitting=_outcome_fitting(study, settings),
+        fitting={
+            role: _fitting(own, study, role == "outcome" and settings.learners.borrow)
+            for role, own in fitted.fits[0].models.items()
+            if role in ("outcome", "missingness")
+        },
         n_folds=len(fitted.fits[0].folds),
         n_repeats=len(fitted.fits),
         n_imputations=n_imputations,
@@ -102,10 +107,10 @@ def describe(
     )
 
 
-def _outcome_fitting(study: Study, settings: Settings) -> str:
-    if len(study.arms) == 1 or settings.learners.borrow:
+def _fitting(fit: CrossFit, study: Study, borrow: bool) -> str:
+    if len(study.arms) == 1 or borrow:
         return ""
-    return ", pooled over the arms," if settings.learners.pooled else ", fitted in each arm,"
+    return ", fitted in each arm," if len(fit.parts) > 1 else ", pooled over the arms,"
 
 
 def _name(learner: Learner) -> str:

@@ -14,7 +14,7 @@ from sktransport._typing import Floats
 from sktransport.diagnostics.findings import Findings, OverlapCheck
 from sktransport.diagnostics.nuisance_fit import NuisanceFit, assess
 from sktransport.engine.bootstrap import bootstrap
-from sktransport.engine.checks import check_cells, check_population
+from sktransport.engine.checks import check_cells, check_leverage, check_population
 from sktransport.engine.describe import describe
 from sktransport.engine.fit import FittedStudy
 from sktransport.engine.settings import Settings
@@ -103,6 +103,7 @@ def _analyse(fits: Sequence[StudyFit], population: Population, settings: Setting
     # 2b. Divide the population into subgroups, and refuse any that the study cannot stand for.
     cases, checks = Case.all_of(study, population), []
     for case in cases:
+        check_leverage(case)
         case.check()
         checks.append(OverlapCheck(case, settings.rule, settings.randomised(population)))
         check_cells(case, settings)

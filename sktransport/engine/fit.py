@@ -1,6 +1,6 @@
 """The first half of the path: check the study, impute it, split it and cross-fit its models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from sktransport._threads import one_thread
 from sktransport.engine.checks import check_arm_is_used, check_study
 from sktransport.engine.settings import Settings
 from sktransport.nuisance.folds import split_study
-from sktransport.nuisance.study_models import StudyFit, fit_study
+from sktransport.nuisance.study_models import StudyFit, fit_study, suit_to_study
 from sktransport.samples.imputation import impute
 from sktransport.samples.sample import Study
 
@@ -31,6 +31,7 @@ class FittedStudy:
 def fit(study: Study, settings: Settings) -> FittedStudy:
     """Cross-fit the models that the study alone determines."""
     check_study(study, settings)
+    settings = replace(settings, learners=suit_to_study(settings.learners, study))
     studies = [study] * settings.repeats(study.count_units())
     if imputed := bool(study.covariates.gaps and settings.n_imputations):
         # Each completed data set gets a fresh split, so imputations serve as repeats too.

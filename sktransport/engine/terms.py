@@ -7,7 +7,7 @@ import numpy as np
 from sktransport._typing import Floats, Ints
 from sktransport.engine.outcomes import Outcome, outcomes_of
 from sktransport.engine.settings import Settings
-from sktransport.inference.sites import align_site_effects, balance_sites
+from sktransport.inference.sites import align_site_effects, balance_sites, restore_site_effects
 from sktransport.inference.terms import SampleValues, Term
 from sktransport.nuisance.density_ratio import TargetClassifier, fold_labels, population_ratios
 from sktransport.nuisance.study_models import StudyFit
@@ -41,9 +41,10 @@ def read_terms(
             outcome.seen,
             outcome.binary,
         )
-        normalized = settings.rule.uses_weights and settings.normalize_weights
-        if population.complete_sites is not None and normalized:
+        if population.complete_sites is not None and settings.rule.uses_weights:
             term = _within_sites(term, outcome, fit, population, labels, settings)
+        elif population.complete_sites is not None and "effect" not in fit.models:
+            term = restore_site_effects(term, study, population)
         yield term
 
 

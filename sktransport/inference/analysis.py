@@ -8,8 +8,10 @@ import numpy as np
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.inference.rules import Rule
 from sktransport.inference.terms import ColumnLabel, Term
+from sktransport.samples.population import Leverage
 from sktransport.samples.sample import Study
 from sktransport.samples.subgroups import Case
+from sktransport.samples.units import effective_size
 
 
 class Solution(NamedTuple):
@@ -50,6 +52,15 @@ class Analysis:
     population_units: Ints | None
     target_size: float | None
     """The effective units of a population that is independent of the study; otherwise None."""
+    leverage: Leverage | None
+
+    @property
+    def effective_units(self) -> Floats:
+        """For each column, the effective number of the study's units that it rests on."""
+        sizes = np.array([self.study.effective_units(rows) for rows in self.seen.T])
+        if self.leverage is None:
+            return sizes
+        return sizes.clip(max=max(float(effective_size(self.leverage.shares)), 2))
 
     @property
     def arms(self) -> slice:
@@ -97,4 +108,5 @@ class Splits:
             population.includes_study and size is None,
             population.units(case.study),
             size,
+            population.leverage(case.study),
         )

@@ -1,4 +1,4 @@
-"""Make the weights balance many small sites exactly: "Sites" in ``docs/methods.md``.
+"""Adjust exactly for many small sites: "Sites" in ``docs/methods.md``.
 
 A model shrinks a small site's effect, or cannot estimate it, and what it leaves would confound the
 estimate. Weights that give every site its share of the population cancel it.
@@ -74,6 +74,27 @@ def align_site_effects(
     shifts *= mix.any(axis=1, keepdims=True)
     predictions = term.population.predictions + shifts.reshape(-1, n_columns)[cells[1]]
     return term.with_predictions(term.study.predictions, predictions)
+
+
+def restore_site_effects(term: Term, study: Study, population: Population) -> Term:
+    """For a rule without weights, add the residuals' regression on site and arm to the predictions.
+
+    That is zero for a model that did not shrink the sites.
+    """
+    sites, rows = study.sites, term.seen.any(axis=1)
+    assert sites is not None
+    codes, share = sites.codes(study.covariates), term.study.share[rows, None]
+    data = np.column_stack([term.seen, (term.residuals * term.seen).sum(axis=1)])[rows]
+    means = totals(share * data, codes[rows], sites.n_levels)
+    means /= np.maximum(totals(share, codes[rows], sites.n_levels), 1e-300)
+    within = (data - means[codes[rows]]) * np.sqrt(share)
+    arms = np.r_[0, np.linalg.lstsq(within[:, 1:-1], within[:, -1])[0]]
+    shifts = (means[:, -1] - means[:, :-1] @ arms)[:, None] + arms
+    of_population = [sites.codes(sample.covariates) for sample, _ in population.parts(study)]
+    return term.with_predictions(
+        term.study.predictions + shifts[codes],
+        term.population.predictions + shifts[np.concatenate(of_population)],
+    )
 
 
 def _pooled(term: Term, allocation: Floats | None) -> Floats:

@@ -84,11 +84,13 @@ def independent_samples(
     """Sort contributions into independent samples; a row in both roles is one unit."""
     study, guarded = analysis.study, analysis.inference == "auto"
     # Sensitivity analysis adds columns of its own, whose sizes do not matter.
-    sizes = np.resize([study.effective_units(rows) for rows in analysis.seen.T], of_study.shape[1])
+    sizes = np.resize(analysis.effective_units, of_study.shape[1])
     units = analysis.population_units
     if analysis.target_size is None:
         if study.units is not None and units is not None:
             rows, units = np.vstack([of_study, of_population]), np.r_[study.units, units]
+            if analysis.leverage is not None:
+                rows *= analysis.leverage.factors[units, None]
         else:
             rows = of_population.copy(order="K")
             rows[: len(study)] += of_study

@@ -13,9 +13,10 @@ from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
 from sktransport.nuisance.borrowing import let_arms_borrow
 from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
-from sktransport.nuisance.default_library import prepare
+from sktransport.nuisance.default_library import is_default_library, prepare
 from sktransport.nuisance.folds import Folds
 from sktransport.samples.sample import Study
+from sktransport.samples.sites import names_clusters
 from sktransport.samples.table import Table
 
 SMALLEST_PROBABILITY = 1e-12
@@ -102,6 +103,17 @@ class StudyFit:
         return np.asarray(arms[:, 1] - arms[:, 0])
 
 
+def suit_to_study(learners: Learners, study: Study) -> Learners:
+    """Fall back from the default library to GLMs where it could learn each cluster by heart."""
+    if not study.ties or study.clusters is None:
+        return learners
+    if not names_clusters(study.covariates, study.clusters, study.unit_codes):
+        return learners
+    roles = (r for r in ("outcome", "propensity") if is_default_library(getattr(learners, r)))
+    simpler: dict[str, Any] = dict.fromkeys(roles, "glm")
+    return replace(learners, **simpler, borrow=learners.borrow and "outcome" not in simpler)
+
+
 def fit_study(
     splits: Sequence[tuple[Study, Folds, int]], learners: Learners, workers: Workers
 ) -> list[StudyFit]:
@@ -133,9 +145,16 @@ def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str
         model = prepare("propensity_learner", learners.propensity, len(study.arms), seed)
         plan["propensity"] = [Job(model, study, study.arm, folds.training).comparing_groups()]
     if learners.missingness is not None and not study.observed.all():
-        model = prepare("missingness_learner", learners.missingness, 2, seed, study.arms)
+        # With no outcome model to fall back on, a library is not left to assume the arms alike.
+        apart = learners.outcome is None and isinstance(learners.missingness, str)
+        arms, parts = study.arms, [np.ones(len(study), dtype=bool)]
+        if apart:
+            arms, parts = (), [study.arm == arm for arm in range(len(arms))]
+        model = prepare("missingness_learner", learners.missingness, 2, seed, arms)
         observed = study.observed.astype(np.intp)
-        plan["missingness"] = [Job(model, study, observed, folds.training, arm=study.arm)]
+        plan["missingness"] = [
+            Job(model, study, observed, folds.training, rows, study.arm) for rows in parts
+        ]
     return plan
 
 

@@ -30,8 +30,8 @@ _INFERENCE = {
     "and the summary's sampling error",
 }
 _ADAPTIVE = (
-    " and is raised where weighting moves the outcome model's residuals, "
-    "and so depends on the outcome"
+    " That level depends on the outcome: it is raised where weighting moves the outcome model's "
+    "residuals."
 )
 _GAPS_NAMED = 8
 
@@ -76,7 +76,7 @@ class Description:
     learners: dict[str, str]
     """By role."""
     randomised: bool
-    outcome_fitting: str
+    fitting: dict[str, str]
     n_folds: int
     n_repeats: int
     n_imputations: int
@@ -102,7 +102,7 @@ class Description:
         what = "mean outcome" if len(self.arms) == 1 else "treatment effect"
         ate = " (ATE)" if self.population == "ATE" and len(self.arms) > 1 else ""
         subgroup = f", subgroup {self.subgroup}" if self.subgroup else ""
-        return f"{self.estimator}: {what} in {_POPULATIONS[self.population]}{ate}{subgroup}"
+        return f"{self.estimator}: {what} in {self._who}{ate}{subgroup}"
 
     @property
     def samples(self) -> list[str]:
@@ -171,12 +171,12 @@ class Description:
         rule = _RULES[type(self.rule)].format(self.rule)
         what = "The mean outcome" if len(self.arms) == 1 else "Each arm's mean outcome"
         sentences = [
-            f"{what} in {_POPULATIONS[self.population]} was estimated by {rule}"
+            f"{what} in {self._who} was estimated by {rule}"
             f", adjusting for {_join(self.covariates)}.",
             *self.samples,
         ]
         for role, learner in self.learners.items():
-            arms = self.outcome_fitting if role == "outcome" else ""
+            arms = self.fitting.get(role, "")
             sentences.append(f"The {role.replace('_', ' ')} model{arms} was {learner}.")
         if self.n_folds > 1 and self.learners:
             repeats = (
@@ -188,17 +188,23 @@ class Description:
         if self.rule.uses_weights:
             bound = {
                 None: "unbounded",
-                "auto": "bounded at a level that grows with the sample"
-                + (_ADAPTIVE if self.rule.doubly_robust else ""),
+                "auto": "bounded at a level that grows with the sample",
             }.get(self.max_weight, f"bounded at {self.max_weight}")
+            adaptive = _ADAPTIVE if self.max_weight == "auto" and self.rule.doubly_robust else ""
             sentences.append(
-                f"Weights were {bound}, and {'' if self.normalized else 'not '}normalised."
+                f"Weights were {bound}, and "
+                f"{'' if self.normalized else 'not '}normalised.{adaptive}"
             )
-            if self.sites and self.normalized:
+            if self.sites:
                 sentences.append(
-                    f"Before that, they were raked to the population's share at each level of "
+                    f"The weights were first raked to the population's share at each level of "
                     f"{self.sites} and its means of the other covariates."
                 )
+        elif self.sites and "effect" not in self.learners:
+            sentences.append(
+                f"The residuals' regression on {self.sites} and the arm was added to the "
+                "predictions."
+            )
         if self.rounded:
             sentences.append(
                 f"For the models behind the weights, {_join(self.rounded)} was rounded alike in "
@@ -218,6 +224,11 @@ class Description:
     def clustered(self) -> bool:
         """Whether either sample has clusters."""
         return any(sample and sample.clusters for sample in (self.study, self.target))
+
+    @property
+    def _who(self) -> str:
+        who = _POPULATIONS[self.population]
+        return f"part of {who.replace('whole ', '')}" if self.left_out else who
 
     @property
     def _model_assumption(self) -> str:

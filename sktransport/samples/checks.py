@@ -1,9 +1,12 @@
 """Refuse values that would be analysed as something that they are not."""
 
+import re
+
 import numpy as np
 
 from sktransport._messages import InputError, InputWarning, arg, warn_caller
 from sktransport._typing import Floats
+from sktransport.samples.encoding import Column
 from sktransport.samples.far_values import FarValues, find_far_values
 from sktransport.samples.sample import Sample, Study
 
@@ -11,6 +14,11 @@ from sktransport.samples.sample import Sample, Study
 _SHARE_SEEN, _VALUES_SEEN = 0.1, 30
 # Up to this share of gaps beside a single value are gaps, and not another answer left blank.
 _SHARE_OF_STRAY_GAPS = 0.05
+# Beside many blanks, a rare other answer does not show that "no" was recorded.
+_YES = frozenset({"yes", "y", "true", "t", "1", "x", "checked", "present"})
+_SHARE_OF_STRAY_ANSWERS, _SHARE_OF_MANY_BLANKS = 0.01, 0.2
+# A copy may have been corrected here and there: steps against the order, for each step with it.
+_STEPS_BACK, _STEPS_BACK_AMONG_FEW = 0.05, 0.3
 # Chance cannot put this many different values, or rows of each kind, in the same order.
 _VALUES_IN_ORDER, _ROWS_IN_ORDER = 10, 20
 _ROWS_READ = 20_000
@@ -22,7 +30,8 @@ def check_study_values(study: Study, continuous: bool, keep_far_values: bool) ->
     outcome = study.outcome[study.observed]
     if not continuous:
         _check_outcome_codes(outcome)
-    if not (continuous or keep_far_values) and (far := find_far_values(outcome)):
+    vouched = keep_far_values or (continuous and _has_few_values(outcome))
+    if not vouched and (far := find_far_values(outcome)):
         raise _far_error(arg("y"), far, outcome)
     for j, name in enumerate(study.covariates.encoding.names):
         if role := _role_copied(study, j):
@@ -58,17 +67,12 @@ def check_gaps(sample: Sample, argument: str, study: Study) -> None:
             values = table.values[rows, j]
             seen = values[~np.isnan(values)]
             share = len(seen) / len(values)
-            if len(seen) and not np.ptp(seen) and share < 1:
-                # A part may well show only the commonest value, or have few gaps beside it.
-                usual = np.mean(everywhere[~np.isnan(everywhere)] == seen[0])
-                plausible = share >= 1 - _SHARE_OF_STRAY_GAPS or len(seen) < _VALUES_IN_ORDER
-                if usual == 1 or not (plausible or (usual > 0.5 and share > 0.5)):
-                    value = column.levels[int(seen[0])] if column.levels else f"{seen[0]:g}"
-                    raise InputError(
-                        f"{name} is either {value!r} or blank{where}, so every blank would be "
-                        f"imputed as {value!r}. If a blank means 'no', fill it in; otherwise leave "
-                        "the column out."
-                    )
+            if 0 < share < 1 and (value := _only_answer(column, seen, share, everywhere)):
+                raise InputError(
+                    f"{name} is either {value!r} or blank{where}, so every blank would be "
+                    f"imputed as {value!r}. If a blank means 'no', fill it in; otherwise leave "
+                    "the column out."
+                )
             if share < _SHARE_SEEN or (share < 0.5 and len(seen) < _VALUES_SEEN):
                 raise InputError(
                     f"{name} has only {len(seen):,} value(s) in {len(values):,} rows{where}, too "
@@ -84,6 +88,25 @@ def check_gaps(sample: Sample, argument: str, study: Study) -> None:
             )
 
 
+def _only_answer(column: Column, seen: Floats, share: float, everywhere: Floats) -> str:
+    """Give the one answer that a column records, if its blanks seem to stand for the other."""
+    values, counts = np.unique(seen, return_counts=True)
+    if len(values) > len(_YES):
+        return ""
+    texts = [str(column.levels[int(v)]) if column.levels else f"{v:g}" for v in values]
+    yes = np.array([text.strip().casefold() in _YES for text in texts])
+    commonest = texts[counts.argmax()]
+    if len(values) > 1:
+        strays = counts[~yes].sum() <= _SHARE_OF_STRAY_ANSWERS * len(seen)
+        return commonest if strays and share < 1 - _SHARE_OF_MANY_BLANKS else ""
+    # A part may well show only the commonest value, or have few gaps beside it.
+    usual = np.mean(everywhere[~np.isnan(everywhere)] == seen[0])
+    if share >= 1 - _SHARE_OF_STRAY_GAPS:
+        return commonest if usual == 1 and yes.all() else ""
+    plausible = len(seen) < _VALUES_IN_ORDER or (usual > 0.5 and share > 0.5)
+    return "" if plausible and usual < 1 else commonest
+
+
 def few_clusters(sample: Sample, name: str) -> list[str]:
     """Point out a sample whose variance rests on hardly any clusters."""
     if sample.clusters is None or (count := len(np.unique(sample.clusters))) >= _FEW_CLUSTERS:
@@ -94,8 +117,12 @@ def few_clusters(sample: Sample, name: str) -> list[str]:
     ]
 
 
+def _has_few_values(outcome: Floats) -> bool:
+    return len(np.unique(outcome[:_ROWS_READ])) <= 5
+
+
 def _check_outcome_codes(outcome: Floats) -> None:
-    if len(np.unique(outcome[:_ROWS_READ])) > 5:
+    if not _has_few_values(outcome):
         return
     values, counts = np.unique(outcome, return_counts=True)
     pair = np.sort(values[np.argsort(-counts, kind="stable")[:2]])
@@ -131,18 +158,24 @@ def _role_copied(study: Study, j: int) -> str:
     """Say how a covariate repeats the treatment, the outcome or the clusters, if it does."""
     values = study.covariates.values[:, j]
     # A few rows rule out nearly every column cheaply.
-    for rows in (slice(50), slice(None)):
+    for rows, slack in ((slice(50), _STEPS_BACK_AMONG_FEW), (slice(None), _STEPS_BACK)):
         x, arm, y = values[rows], study.arm[rows], study.outcome[rows]
         both = ~np.isnan(x + y)
         first = np.zeros(len(study.arms))
         first[arm] = x
-        treatment, outcome = (x == first[arm]).all(), _in_order(x[both], y[both])
+        treatment = (x == first[arm]).all()
+        x, y = x[both], y[both]
+        if study.covariates.encoding.columns[j].levels:  # which have no order but the outcome's
+            codes = x.astype(np.intp)
+            means = np.bincount(codes, y)[codes] / np.bincount(codes)[codes]
+            x = np.unique(means.round(9), return_inverse=True)[1].astype(float)
+        outcome = _in_order(x, y, slack)
         clusters = study.clusters is not None and _is_label(study, j, rows)
         if not (treatment or outcome or clusters):
             return ""
     if treatment and np.ptp(first) > 0:
         return "is a copy of the treatment, so the arms have no overlap. Leave it out."
-    if outcome and _beyond_chance(x[both], y[both]):
+    if outcome and _beyond_chance(x, y):
         return "is a copy of the outcome, perhaps in other units or cut in two. Leave it out."
     if clusters and len(study.cluster_labels) > 2:
         return (
@@ -152,9 +185,14 @@ def _role_copied(study: Study, j: int) -> str:
     return ""
 
 
-def _in_order(x: Floats, y: Floats) -> bool:
-    """Whether no two rows are ranked one way by x and the other way by y, or none alike."""
-    return any((np.diff(y[np.lexsort((y, sign * x))]) >= 0).all() for sign in (1, -1))
+def _in_order(x: Floats, y: Floats, slack: float) -> bool:
+    """Whether y hardly ever falls from one value of x to the next, or hardly ever rises."""
+    for signed in (x, -x):
+        order = np.lexsort((y, signed))
+        steps = np.diff(y[order])[np.diff(x[order]) != 0]
+        if (steps < 0).sum() <= slack * (steps > 0).sum():
+            return True
+    return False
 
 
 def _beyond_chance(x: Floats, y: Floats) -> bool:
@@ -171,8 +209,17 @@ def _is_label(study: Study, j: int, rows: slice) -> bool:
     assert study.clusters is not None
     if study.covariates.encoding.columns[j].levels is not None:
         return False
-    given = [study.cluster_labels[code] for code in study.clusters[rows]]
-    return bool(given == study.covariates.values[rows, j].tolist())
+    values, clusters = study.covariates.values[rows, j], study.clusters[rows]
+    numbers = np.full(len(study.cluster_labels), np.nan)
+    numbers[clusters] = values
+    if not (values == numbers[clusters]).all():
+        return False
+    shown = np.unique(clusters)
+    labels, numbers = [study.cluster_labels[code] for code in shown], numbers[shown]
+    digits = [re.sub(r"^\D*0*(?=\d)", "", str(label)) for label in labels]
+    whole = (numbers % 1 == 0).all() and len(set(numbers)) == len(numbers)
+    counted = whole and np.ptp(numbers) < len(study.cluster_labels) >= _VALUES_IN_ORDER
+    return bool(labels == numbers.tolist() or digits == [f"{n:.0f}" for n in numbers] or counted)
 
 
 def _far_error(name: str, far: FarValues, values: Floats) -> InputError:

@@ -26,6 +26,11 @@ _LEAST_GAP, _TAIL_POWER, _TAIL_DIVISOR = 3, 3, 25
 # count for less if as many share the last value, as they do in a covariate of clusters.
 _CAUTION = 30
 _FEWEST_VALUES = 8
+# Several different far values are a second kind of patient, not errors, if the centre of the column
+# spans this ratio, as costs do; so are more of them that span it twice over, as viral loads do.
+_SEVERAL, _MORE, _WIDE_RATIO = 3, 5, 4
+# A code needs no gap if this many rows have it, and this many times as many as lie within a tenth.
+_ROWS_OF_A_SPIKE, _HEIGHT_OF_A_SPIKE = 5, 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,22 @@ def find_far_values(values: Floats, total: float | None = None) -> FarValues | N
         within = (values >= np.fmin.reduce(sample)) & (values <= np.fmax.reduce(sample))
         values = np.concatenate([sample, values[~within]])
     values = np.sort(values[~np.isnan(values)])
-    return _far_above(values, 1, total) or _far_above(-values[::-1], -1, total)
+    return _far_above(values, 1, total) or _far_above(-values[::-1], -1, total) or _spike(values)
+
+
+def _spike(ordered: Floats) -> FarValues | None:
+    """Find a code that a wide or skewed column hides: -9 below zero, or many 999s in its tail."""
+    for code in (-9999, -999, -99, -9, -1, 99, 999, 9999):
+        low, first = np.searchsorted(ordered, [code - abs(code) / 10, code])
+        last, high = np.searchsorted(ordered, [code, code + abs(code) / 10], side="right")
+        rows = last - first
+        if rows < _ROWS_OF_A_SPIKE or rows < _HEIGHT_OF_A_SPIKE * (high - low - rows):
+            continue
+        rest = ordered[last:] if code < 0 else ordered[:first]
+        beside = code > 0 or (first == 0 and (rest >= (2 if code == -1 else 0)).all())
+        if beside and len(rest) > len(ordered) / 2 and len(np.unique(rest)) > 2 * _FEWEST_VALUES:
+            return FarValues(code, float(rest[0 if code < 0 else -1]))
+    return None
 
 
 def _far_above(ordered: Floats, sign: int, total: float) -> FarValues | None:
@@ -65,12 +85,16 @@ def _far_above(ordered: Floats, sign: int, total: float) -> FarValues | None:
         if far[0] == 0 or nearest - edge < high - low:
             continue
         gap = (nearest - origin) / (edge - origin)
-        is_total = len(rest) >= _FEWEST_VALUES and np.isclose(2 * far[0], total, rtol=1e-3)
-        if (
-            is_total
-            or _are_codes(far, gap, sign * edge)
-            or _is_past_the_tail(rest[rest > origin] - origin, gap)
-        ):
+        is_total = (
+            len(far) == 1
+            and np.count_nonzero(rest) >= _FEWEST_VALUES
+            and np.isclose(2 * far[0], total, rtol=1e-3)
+        )
+        if is_total or _are_codes(far, gap, sign * edge):
+            return FarValues(float(far[0]), float(sign * edge))
+        if sign > 0 and _are_a_second_mode(far, low, high):
+            continue
+        if _is_past_the_tail(rest[rest > origin] - origin, gap):
             return FarValues(float(far[0]), float(sign * edge))
     return None
 
@@ -87,6 +111,15 @@ def _are_codes(far: Floats, gap: float, edge: float) -> bool:
     if not all(_CODE.fullmatch(f"{value:g}") for value in np.unique(far)[:3]):
         return False
     return bool(far[0] < 0 or far[0] > 9 or len(far) * np.log(gap) >= np.log(_EVIDENCE_OF_A_DIGIT))
+
+
+def _are_a_second_mode(far: Floats, low: float, high: float) -> bool:
+    count = len(np.unique(far))
+    if low < 0 or count < _SEVERAL or _CODE.fullmatch(f"{far[-1]:g}"):
+        return False
+    return bool(
+        high >= _WIDE_RATIO * low or (count >= _MORE and far[-1] >= _WIDE_RATIO**2 * far[0])
+    )
 
 
 def _is_past_the_tail(distances: Floats, gap: float) -> bool:

@@ -14,8 +14,8 @@ from sktransport.samples.table import Table
 
 # A cluster belongs to a level, or a level to a cluster, that holds this share of its rows.
 _NEARLY_ALL = 0.8
-# A level that is at most a tenth of the clusters needs this many in each arm to lose one.
-_CLUSTERS_AN_ARM, _SHARE_OF_THE_CLUSTERS = 5, 0.1
+# Blocks are this many levels that each have under this many clusters in some arm.
+_BLOCKS, _CLUSTERS_AN_ARM = 5, 5
 # Fewer rows than this can be in one cluster by chance.
 _ROWS_OF_A_WARD = 4
 # Sites are a category with this many levels, or half as many if they are tied to the clusters.
@@ -28,12 +28,13 @@ _ROWS_READ = 2_000
 
 @dataclass(frozen=True)
 class Category:
-    """A categorical covariate, or adjacent 0/1 columns that are the indicators of one."""
+    """A categorical covariate, or adjacent two-valued columns that are the indicators of one."""
 
     columns: tuple[int, ...]
     n_levels: int
     """One more than there are, since a gap counts as the last."""
-    indicators: bool
+    cuts: tuple[float, ...] = ()
+    """For indicators, the value above which each is on, since they may have been scaled."""
 
     def name(self, table: Table) -> str:
         """Name it by its column, or by its first and last."""
@@ -44,9 +45,10 @@ class Category:
         """Give each row's level."""
         values = table.values[:, list(self.columns)]
         codes = values[:, 0]
-        if self.indicators:
+        if self.cuts:
+            on = values > np.array(self.cuts)
             codes = np.where(np.isnan(values).any(axis=1), np.nan, 0)
-            codes += np.where((values == 1).any(axis=1), 1 + (values == 1).argmax(axis=1), 0)
+            codes += np.where(on.any(axis=1), 1 + on.argmax(axis=1), 0)
         return np.nan_to_num(codes, nan=self.n_levels - 1).astype(np.intp)
 
 
@@ -63,27 +65,28 @@ def categories_of(table: Table) -> list[Category]:
     """List the categories among the covariates, those with the most levels first."""
     columns = table.encoding.columns
     found = [
-        Category((j,), len(column.levels) + 1, False)
-        for j, column in enumerate(columns)
-        if column.levels
+        Category((j,), len(column.levels) + 1) for j, column in enumerate(columns) if column.levels
     ]
     for run in _indicator_runs(table):
-        found.append(Category(tuple(run), len(run) + 2, True))
+        found.append(Category(tuple(run), len(run) + 2, tuple(run.values())))
     return sorted(found, key=lambda category: -category.n_levels)
 
 
-def _indicator_runs(table: Table) -> Iterator[list[int]]:
-    some = np.nan_to_num(table.thinned(_ROWS_READ).values)
-    run: list[int] = []
+def _indicator_runs(table: Table) -> Iterator[dict[int, float]]:
+    some = table.thinned(_ROWS_READ).values
+    inner = (some > np.fmin.reduce(some)) & (some < np.fmax.reduce(some))
+    run: dict[int, float] = {}
     taken = np.zeros(len(table), dtype=bool)
     for j in np.intersect1d(
-        table.encoding.numeric_columns, np.flatnonzero(((some == 0) | (some == 1)).all(axis=0))
+        table.encoding.numeric_columns, np.flatnonzero(~inner.any(axis=0))
     ).tolist():
-        ones = table.values[:, j] == 1
-        if run and (j != run[-1] + 1 or (taken & ones).any()):
+        values = table.values[:, j]
+        cut = float(np.fmin.reduce(values) + np.fmax.reduce(values)) / 2
+        if run and (j - 1 not in run or taken[values > cut].any()):
             yield run
-            run, taken = [], np.zeros_like(taken)
-        run, taken = [*run, j], taken | ones
+            run, taken = {}, np.zeros_like(taken)
+        run[j] = cut
+        taken |= values > cut
     if run:
         yield run
 
@@ -136,9 +139,32 @@ def find_ties(
 def _rest_on_few(homes: csr_array, shows: Bools, rows: Floats) -> Bools:
     clusters, by_arm = homes.sum(axis=1), homes @ shows.astype(float)
     fewest = np.where(by_arm > 0, by_arm, np.inf).min(axis=1)
-    one_of_many = clusters <= _SHARE_OF_THE_CLUSTERS * len(shows)
+    few = fewest < _CLUSTERS_AN_ARM
+    blocks = few & (clusters <= len(shows) / _BLOCKS) & (few.sum() >= _BLOCKS)
     alone = (fewest == 1) & (clusters <= 2 * shows.shape[1])
-    return np.asarray((alone | (one_of_many & (fewest < _CLUSTERS_AN_ARM))) & (rows > clusters))
+    return np.asarray((alone | blocks) & (rows > clusters))
+
+
+def share_assigned_whole(codes: Ints, arm: Ints) -> float:
+    """Give the share of rows at levels of a single arm, beyond what randomising rows would give."""
+    counts = _cross(codes, arm, codes.max() + 1, arm.max() + 1).toarray()
+    rows, allocation = counts.sum(axis=1), counts.sum(axis=0) / len(arm)
+    by_chance = (allocation ** rows[:, None]).sum(axis=1)
+    return float(rows @ ((counts.max(axis=1) == rows) - by_chance) / len(arm))
+
+
+def names_clusters(table: Table, clusters: Ints, units: Ints) -> bool:
+    """Whether a number, such as a cluster's size, tells apart most clusters of the same unit."""
+    first = np.unique(clusters, return_index=True)[1]
+    merged = first[np.bincount(units[first])[units[first]] > 1]
+    for j in table.encoding.numeric_columns if len(merged) > len(first) / 2 else ():
+        values = table.values[:, j]
+        if np.array_equal(values, values[first][clusters], equal_nan=True):
+            cells = np.unique(np.column_stack([units, values])[merged], axis=0)
+            distinct = len(np.unique(values[merged]))
+            if len(cells) > len(set(units[merged])) and distinct > len(merged) / 2:
+                return True
+    return False
 
 
 def find_small_sites(

@@ -94,9 +94,12 @@ def with_subgroups(
         by = _target_column(by, X_target, names) if np.isscalar(by) else by
         check_indexes(X_target=X_target, by=by)
         name = str(getattr(by, "name", None) or "subgroup")
-        given = read_labels(by, "by", samples[-1].n_given, samples[-1].kept)
+        incomplete = np.isnan(samples[-1].covariates.values.sum(axis=1))
+        given = read_labels(by, "by", samples[-1].n_given, samples[-1].kept, incomplete)
         _check_count(given.levels, name)
         rule = _learn_rule(given, tables[-1], population.target is not None)
+        if (given.codes < 0).any():  # the gaps of a covariate, which the rule will label
+            given = None
 
     ruled = samples if given is None else samples[:-1]
     for sample in [] if imputing else ruled:
@@ -182,7 +185,9 @@ def _learn_rule(labels: Labels, labelled: Table, for_another_sample: bool) -> Ru
     from sklearn.preprocessing import StandardScaler
     from sklearn.tree import DecisionTreeClassifier
 
-    rows = np.random.default_rng(0).permutation(len(labelled))[:_MAX_TRAINING_ROWS]
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.codes >= 0))[
+        :_MAX_TRAINING_ROWS
+    ]
     X, y = labelled.take(rows).matrix(every_level=True), labels.codes[rows]
     allowed = _TOLERATED_MISTAKES * (len(y) - np.bincount(y).max())
     if for_another_sample:

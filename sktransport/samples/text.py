@@ -60,9 +60,14 @@ def check_not_numbers(labels: Labels, name: str) -> None:
     whole = all(text.isdigit() for text in numbers)
     mostly_numbers = len(numbers) > max(MAX_CODES / (1 if whole else 2), 3 * len(strays))
     if strays and (mostly_numbers or all(map(_GAP.fullmatch, strays))):
+        remedy = (
+            "Correct such entries, or mark them as missing when reading the file "
+            f"({arg(f'na_values={strays[:3]!r}')})"
+        )
+        if strays[0].startswith(tuple("<>≤≥")):  # these are not missing at random
+            remedy = "Replace such entries with a number, such as the limit"
         raise InputError(
-            f"{name} holds numbers stored as text, because of {strays[0]!r}. Correct such entries, "
-            f"or mark them as missing when reading the file ({arg(f'na_values={strays[:3]!r}')})."
+            f"{name} holds numbers stored as text, because of {strays[0]!r}. {remedy}."
         )
     if strays or labels.declared or (whole and any(map(_PADDED.match, numbers))):
         return

@@ -80,11 +80,14 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats | None:
     return weights
 
 
-def read_labels(data: Data, name: str, n_rows: int, kept: Ints | None = None) -> Labels:
-    """Read labels that every row must have."""
+def read_labels(
+    data: Data, name: str, n_rows: int, kept: Ints | None = None, excused: Bools | bool = False
+) -> Labels:
+    """Read labels that every row must have, but for those ``excused``, whose code may be -1."""
     data = _as_vector(data, name, n_rows, kept)
     column = read_column(data, arg(name))
-    if (missing := column.codes < 0 if isinstance(column, Labels) else np.isnan(column)).any():
+    missing = column.codes < 0 if isinstance(column, Labels) else np.isnan(column)
+    if (missing := missing & ~np.asarray(excused)).any():
         raise InputError(
             f"{arg(name)} has {missing.sum()} missing value(s), the first at row "
             f"{_first(missing, kept)}. Fill them in, or remove those rows yourself."

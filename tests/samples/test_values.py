@@ -324,3 +324,78 @@ def test_arrow_columns_and_sparse_matrices_are_read(data):
     y, treatment = (pa.chunked_array([v[:100], v[100:]]) for v in (data.y, data.treatment))
     other = changed(data, X=sparse.csr_array(data.X.to_numpy()), y=y, treatment=treatment)
     assert figures(run(with_glms(skt.AIPW), other)) == pytest.approx(expected)
+
+
+# The same faults, slightly disguised
+
+
+def test_a_copy_of_the_outcome_is_found_though_a_row_was_corrected(data):
+    data.X["pounds"] = np.r_[0, 2.2 * data.y[1:]]
+    with pytest.raises(skt.InputError, match="'pounds' of X is a copy of the outcome"):
+        skt.TMLE().fit(data.X, data.y, data.treatment)
+
+
+def test_a_category_that_gives_the_outcome_away_is_found_in_any_order(data):
+    dead = data.y > np.median(data.y)
+    data.X["status"] = np.where(dead, "dead", np.where(ROWS % 2, "alive", "moved"))
+    with pytest.raises(skt.InputError, match="'status' of X is a copy of the outcome"):
+        skt.TMLE().fit(data.X, dead, data.treatment)
+
+
+@pytest.mark.parametrize("stray", ["Yes", "no"])
+def test_one_stray_answer_does_not_excuse_yes_or_blank(data, stray):
+    data.X["diabetes"] = [stray, *np.where(ROWS[1:] % 3, "yes", "")]
+    with pytest.raises(skt.InputError, match="'diabetes' of X is either 'yes' or blank"):
+        skt.TMLE().fit(data.X, data.y, data.treatment)
+
+
+def test_a_study_of_women_may_have_a_gap_in_sex(data):
+    columns = (["F"] * 400, [None] + ["F"] * 399)
+    whole, gap = (run(with_glms(skt.AIPW), changed(data, X=data.X.assign(g=c))) for c in columns)
+    assert gap.estimate == pytest.approx(whole.estimate, abs=whole.std_error / 2)
+
+
+@pytest.mark.parametrize("code", [999, -9, -99, -1])
+def test_a_common_code_needs_no_gap(code):
+    triglycerides = np.random.default_rng(0).lognormal(4.9, 0.5, 3000).round()
+    assert find_far_values(triglycerides) is None
+    triglycerides[:100] = code
+    assert find_far_values(triglycerides).nearest == code
+
+
+def test_calling_the_outcome_continuous_does_not_excuse_its_far_values(data):
+    data.y[:10] = 999
+    with pytest.raises(skt.InputError, match="y has 10 far value"):
+        skt.TMLE(outcome_type="continuous").fit(data.X, data.y, data.treatment)
+
+
+def test_admissions_among_costs_and_small_counts_are_not_far():
+    rng = np.random.default_rng(0)
+    costs = np.r_[rng.gamma(3, 100, 380), rng.lognormal(9.5, 0.5, 20)]
+    loads = np.r_[rng.integers(20, 50, 360), 10 ** rng.normal(4, 1, 40)]
+    for column in (costs, loads, np.r_[1, 1, 2, np.zeros(397)], np.r_[[-1.0, 0, 1] * 99, 1, 1]):
+        assert find_far_values(column) is None
+
+
+def test_values_below_a_limit_are_not_to_be_marked_as_missing(data):
+    data.X["crp"] = np.where(ROWS % 30, (5 + ROWS % 30).astype(str), "<5")
+    with pytest.raises(skt.InputError, match=r"'<5'.*such as the limit"):
+        skt.TMLE().fit(data.X, data.y, data.treatment)
+
+
+def test_subgroups_given_as_a_column_with_gaps_are_those_given_by_its_name(data):
+    data.X["group"] = np.where(ROWS < 3, None, np.where(ROWS % 3, "F", "M"))
+    model = with_glms(skt.AIPW).fit(data.X, data.y, data.treatment)
+    named, given = (model.estimate(by=by)["F"] for by in ("group", data.X.group))
+    assert figures(given) == figures(named)
+
+
+def test_drop_out_may_have_other_causes_in_each_arm():
+    rng = np.random.default_rng(0)
+    age, arm = rng.normal(size=6000), rng.integers(2, size=6000)
+    y = age + arm * (1 + age) + rng.normal(size=6000)
+    y[rng.logistic(size=6000) < age * arm - 1] = np.nan
+    model = skt.TransportWeighting().fit(pd.DataFrame({"age": age}), y, arm)
+    result = model.estimate(skt.TargetSummary(10**6, {"age": 0.4}))
+    assert abs(result.estimate - 1.4) < 3 * result.std_error < 0.4
+    assert "missingness model, fitted in each arm," in result.methods
