@@ -145,8 +145,9 @@ def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str
         model = prepare("propensity_learner", learners.propensity, len(study.arms), seed)
         plan["propensity"] = [Job(model, study, study.arm, folds.training).comparing_groups()]
     if learners.missingness is not None and not study.observed.all():
-        # With no outcome model to fall back on, a library is not left to assume the arms alike.
-        apart = learners.outcome is None and isinstance(learners.missingness, str)
+        # Where this model alone guards a trial, a library is not left to assume the arms alike.
+        alone = learners.outcome is None and learners.propensity is None
+        apart = alone and isinstance(learners.missingness, str)
         arms, parts = study.arms, [np.ones(len(study), dtype=bool)]
         if apart:
             arms, parts = (), [study.arm == arm for arm in range(len(arms))]

@@ -46,7 +46,8 @@ class RiskTable:
         return pd.DataFrame(columns, index=pd.Index(self.names, name="learner"))
 
     def __repr__(self) -> str:
-        rows = zip(self.names, self.risks, self.std_errors, self.weights, strict=True)
+        figures = zip(self.names, self.risks, self.std_errors, self.weights, strict=True)
+        rows = ((row[0], "failed", "", row[3]) if np.isnan(row[1]) else row for row in figures)
         return repr(Listing(("learner", self.loss, "std_error", "weight"), tuple(rows)))
 
 
