@@ -126,7 +126,13 @@ class Listing:
         styles = [
             _COLUMNS.get(c, (c.replace("_", " ").capitalize(), _format_any)) for c in self.columns
         ]
-        body = [[style[1](v) for style, v in zip(styles, row, strict=True)] for row in self.rows]
+        body = [
+            [
+                plain_text(v) if isinstance(v, str) else style[1](v)
+                for style, v in zip(styles, row, strict=True)
+            ]
+            for row in self.rows
+        ]
         textual = [any(isinstance(v, str) for v in self[column]) for column in self.columns]
         return [
             [style[0].replace("{level}", f"{100 * self.level:g}%") for style in styles],
