@@ -11,7 +11,7 @@ from sktransport.samples.population import Population
 
 ROLES = ("outcome", "density_ratio", "propensity", "missingness", "effect")
 # The split matters less, and costs more, as the study grows: (at most these units, repeats).
-_REPEATS = ((500, 5), (2_000, 3), (10_000, 2))
+_REPEATS = ((500, 3), (2_000, 2))
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def make_library(name: str, *, classifier: bool, random_state: Any = 0) -> Learn
         )
     super_learner = SuperLearnerClassifier if classifier else SuperLearnerRegressor
     if name == "auto":
-        return super_learner(auto_members(classifier), cv=5, random_state=random_state)
+        return super_learner(auto_members(classifier), cv="auto", random_state=random_state)
     if name not in _PUBLISHED:
         return _member(name, classifier)
     # R's SuperLearner uses ten folds, and squared error for probabilities too.

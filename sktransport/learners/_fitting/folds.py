@@ -13,6 +13,7 @@ from sktransport.samples.columns import by_first_appearance, take_rows
 Split: TypeAlias = tuple[Ints, Ints]
 """The positions of the training rows and of the held-out rows."""
 DEFAULT_FOLDS = 5  # what scikit-learn means by cv=None
+_MANY_ROWS = 2_000  # beyond this, two folds are enough to weigh a few learners
 
 
 def unit_codes(groups: Data, n_rows: int) -> Ints:
@@ -66,6 +67,8 @@ def nested_splits(
         For each subset, its splits' training masks and held-out positions, over all the rows.
     """
     n_rows, n_folds = len(y), _n_folds(cv, groups)
+    if _is_auto(cv) and _are_folds(subsets):
+        return _reuse_folds(subsets)
     if n_folds is not None:
         # One fold a row for all the subsets makes every training set a union of few cells, which
         # is what lets learners share work. So folds can follow y only if no subset leaves any out.
@@ -83,11 +86,35 @@ def nested_splits(
     return nested
 
 
+def _is_auto(cv: Any) -> bool:
+    return isinstance(cv, str) and cv == "auto"
+
+
+def _are_folds(subsets: Bools) -> bool:
+    """Whether each subset leaves out rows of its own, as the training sets of cross-fitting do."""
+    left_out = ~subsets
+    apart = left_out.any(axis=1).all() and left_out.sum(axis=0).max() == 1
+    return bool(len(subsets) >= DEFAULT_FOLDS and apart)
+
+
+def _reuse_folds(subsets: Bools) -> list[tuple[Bools, list[Ints]]]:
+    """Validate each training set on its neighbours' folds.
+
+    The fit without folds j and k then serves both j and k, which halves the work.
+    """
+    steps = np.array([-1, 1] if subsets.shape[1] > _MANY_ROWS else [-2, -1, 1, 2])
+    others = (subsets[(k + steps) % len(subsets)] for k in range(len(subsets)))
+    return [
+        (subset & own, [np.flatnonzero(~rows) for rows in own])
+        for subset, own in zip(subsets, others, strict=True)
+    ]
+
+
 def _n_folds(cv: Any, groups: Data) -> int | None:
     """The number of folds to deal, or None if ``cv`` makes its own splits."""
     if groups is not None and type(cv) in (KFold, StratifiedKFold):
         return int(cv.n_splits)  # These two would ignore the groups.
-    if cv is None:
+    if cv is None or _is_auto(cv):
         return DEFAULT_FOLDS
     if not isinstance(cv, Integral):
         return None

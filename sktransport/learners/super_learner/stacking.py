@@ -1,9 +1,9 @@
 """Cross-validate and weigh a super learner's members, on many subsets of the rows at once."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
@@ -55,6 +55,13 @@ class Stack:
         return averages.reshape(-1, *self.predictions.shape[1:])
 
 
+class _Plan(NamedTuple):
+    """One subset's inner fits and then its final fit, by position, and the rows held out."""
+
+    fits: list[int]
+    tests: list[Ints]
+
+
 @dataclass(frozen=True)
 class _Validated:
     """One member on one subset: its held-out predictions, and where its final fit is."""
@@ -74,19 +81,23 @@ def stack_members(
     n_jobs: int | None,
 ) -> list[Stack]:
     """Build one `Stack` a subset. A member's failure in one subset does not touch the others."""
-    # Each subset's inner training sets, then the subset itself.
-    masks = np.vstack([p for (t, _), s in zip(splits, subsets, strict=True) for p in (t, s)])
-    held_out = [tests for _, tests in splits]
+    # Each subset's inner training sets, then the subset itself. Equal ones are fitted once.
+    masks: dict[bytes, tuple[int, Bools]] = {}
+    plans = [
+        _Plan([masks.setdefault(m.tobytes(), (len(masks), m))[0] for m in (*inner, subset)], tests)
+        for (inner, tests), subset in zip(splits, subsets, strict=True)
+    ]
+    distinct = np.array([mask for _, mask in masks.values()])
     results = [
-        _validate_shared(member, data, masks, held_out)
+        _validate_shared(member, data, distinct, plans)
         if shares_work(member)
-        else _validate_separately(member, data, masks, held_out, n_jobs)
+        else _validate_separately(member, data, distinct, plans, n_jobs)
         for _, member in members
     ]
     names = [name for name, _ in members]
     stacks = [
-        _weigh(dict(zip(names, row, strict=True)), data, subset, tests, combination, loss)
-        for subset, tests, *row in zip(subsets, held_out, *results, strict=True)
+        _weigh(dict(zip(names, row, strict=True)), data, subset, plan.tests, combination, loss)
+        for subset, plan, *row in zip(subsets, plans, *results, strict=True)
     ]
     for name, error in {n: e for stack in stacks for n, e in stack.failures.items()}.items():
         message = f"The learner {name!r} failed and gets weight zero. {describe(error)}"
@@ -97,14 +108,6 @@ def stack_members(
 def describe(error: Exception) -> str:
     """Word a member's failure."""
     return f"{type(error).__name__}: {error}"
-
-
-def _blocks(held_out: list[list[Ints]]) -> Iterator[tuple[int, int, list[Ints]]]:
-    """Yield where each subset's first inner fit and its final fit are among the masks."""
-    first = 0
-    for tests in held_out:
-        yield first, first + len(tests), tests
-        first += len(tests) + 1
 
 
 def _attempt(task: Any, *args: Any) -> Any:
@@ -118,50 +121,50 @@ def _attempt(task: Any, *args: Any) -> Any:
 
 
 def _validate_shared(
-    member: Learner, data: Rows, masks: Bools, held_out: list[list[Ints]]
+    member: Learner, data: Rows, masks: Bools, plans: list[_Plan]
 ) -> Iterator[_Validated | Exception]:
-    def validate(fits: Fits, first: int, tests: list[Ints]) -> _Validated:
-        predictions = [fits.predict(i, rows) for i, rows in enumerate(tests, first)]
-        return _Validated(data.compact(np.concatenate(predictions)), (fits, first + len(tests)))
+    def validate(fits: Fits, places: Sequence[int], tests: list[Ints]) -> _Validated:
+        predictions = list(map(fits.predict, places, tests))
+        return _Validated(data.compact(np.concatenate(predictions)), (fits, places[-1]))
 
-    def validate_alone(own: Bools, tests: list[Ints]) -> _Validated:
-        return validate(data.fit(member, own), 0, tests)
+    def validate_alone(plan: _Plan) -> _Validated:
+        return validate(data.fit(member, masks[plan.fits]), range(len(plan.fits)), plan.tests)
 
     fits = _attempt(data.fit, member, masks)
-    for first, final, tests in _blocks(held_out):
+    for plan in plans:
         if not isinstance(fits, Exception):
-            yield _attempt(validate, fits, first, tests)
-        elif len(held_out) > 1:
-            yield _attempt(validate_alone, masks[first : final + 1], tests)
+            yield _attempt(validate, fits, *plan)
         else:
-            yield fits
+            yield _attempt(validate_alone, plan) if len(plans) > 1 else fits
 
 
 def _validate_separately(
-    member: Learner, data: Rows, masks: Bools, held_out: list[list[Ints]], n_jobs: int | None
+    member: Learner, data: Rows, masks: Bools, plans: list[_Plan], n_jobs: int | None
 ) -> Iterator[_Validated | Exception]:
-    tests = [rows for own in held_out for rows in (*own, None)]
+    asked: list[list[Ints | None]] = [[] for _ in masks]
+    for plan in plans:
+        for fit, rows in zip(plan.fits, (*plan.tests, None), strict=True):
+            asked[fit].append(rows)
     done = Parallel(n_jobs=n_jobs)(
-        delayed(_attempt)(_fit_once, member, data, mask, rows)
-        for mask, rows in zip(masks, tests, strict=True)
+        delayed(_attempt)(_fit_once, member, data, *task) for task in zip(masks, asked, strict=True)
     )
-    for first, final, _ in _blocks(held_out):
-        if errors := [part for part in done[first : final + 1] if isinstance(part, Exception)]:
+    for plan in plans:
+        parts = [done[i] if isinstance(done[i], Exception) else done[i].pop(0) for i in plan.fits]
+        if errors := [part for part in parts if isinstance(part, Exception)]:
             yield errors[0]
         else:
-            fits = SeparateFits({0: done[final]}, data.X, data.classes)
-            yield _Validated(data.compact(np.concatenate(done[first:final])), (fits, 0))
+            fits = SeparateFits({0: parts[-1]}, data.X, data.classes)
+            yield _Validated(data.compact(np.concatenate(parts[:-1])), (fits, 0))
 
 
-def _fit_once(member: Learner, data: Rows, mask: Bools, held_out: Ints | None) -> Any:
-    """Return an inner fit's predictions, so that its model can be freed, or a final fit's model."""
+def _fit_once(member: Learner, data: Rows, mask: Bools, asked: list[Ints | None]) -> list[Any]:
+    """Give the predictions for each set of rows, or for None the model; otherwise it is freed."""
     model = data.fit(member, mask[None]).model(0)
     fits = SeparateFits({0: model}, data.X, data.classes)
-    if held_out is not None:
-        return fits.predict(0, held_out)
-    if not np.isfinite(fits.predict(0, np.flatnonzero(mask)[:_ROWS_TRIED])).all():
+    final = any(rows is None for rows in asked)
+    if final and not np.isfinite(fits.predict(0, np.flatnonzero(mask)[:_ROWS_TRIED])).all():
         raise _not_finite()
-    return model
+    return [model if rows is None else fits.predict(0, rows) for rows in asked]
 
 
 def _not_finite() -> ValueError:

@@ -5,8 +5,6 @@ A *design* holds one term a row and one observation a column. It is shared, of s
 (fits, rows) and are zero outside a fit's training subset.
 """
 
-from contextlib import suppress
-
 import numpy as np
 
 from sktransport._messages import InputError
@@ -19,7 +17,6 @@ ADVICE = "Leave out some covariates, merge categories or choose another learner.
 TINY = 1e-300  # added to a divisor that can be zero
 TIE = 1e-9  # values that differ by this share are equal but for rounding
 CHUNK_ROWS = 256  # in shorter runs, Python's overhead outweighs the cache
-HALVED_TERMS, SMALLEST_HALF = 80, 10  # on smaller matrices, halving gains nothing
 PAIRED_TERMS = 64  # with more, multiplying by pairs loses to a matrix product
 LARGE_TERMS = 100  # with more, multiplying costs more than moving rows about
 CELL_TERMS, CELL_ROWS = 32, 25  # the fewest terms, and rows a cell, that repay sorting the rows
@@ -90,37 +87,6 @@ def first_largest(values: Floats) -> Ints:
     """Find the largest value along the last axis, so that rounding does not decide a tie."""
     top = values.max(axis=-1, keepdims=True)
     return np.asarray((values >= top - TIE * np.abs(top)).argmax(axis=-1))
-
-
-def invert(matrices: Floats) -> Floats:
-    """Invert positive definite matrices; large ones 1.2 times as fast as NumPy does."""
-    if matrices.shape[-1] > HALVED_TERMS:
-        # Rounding can leave a matrix just short of definite, which elimination tolerates.
-        with suppress(np.linalg.LinAlgError):
-            inverse, size = np.empty_like(matrices), max(1, 2 * CACHE_ENTRIES // matrices[0].size)
-            for start in range(0, len(matrices), size):
-                root = matrices[start : start + size].copy()
-                _invert_root(root)
-                np.matmul(root.mT, root, out=inverse[start : start + size])
-            return inverse
-    return np.asarray(np.linalg.inv(matrices))
-
-
-def _invert_root(matrices: Floats) -> None:
-    """Overwrite matrices with the inverses of their Cholesky factors, by halves.
-
-    SciPy's routines would wake a second BLAS.
-    """
-    if (half := matrices.shape[-1] // 2) <= SMALLEST_HALF:
-        matrices[:] = np.linalg.inv(np.linalg.cholesky(matrices))
-        return
-    first, second = matrices[:, :half, :half], matrices[:, half:, half:]
-    _invert_root(first)
-    corner = matrices[:, half:, :half] @ first.mT
-    second -= corner @ corner.mT
-    _invert_root(second)
-    np.matmul(second, -corner @ first, out=matrices[:, half:, :half])
-    matrices[:, :half, half:] = 0
 
 
 def sampled_cross_products(design: Floats, weights: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners.models._numerics.likelihood import Quadratic
-from sktransport.learners.models._numerics.linalg import TINY, diagonal, first_largest, invert
+from sktransport.learners.models._numerics.linalg import TINY, diagonal, first_largest
 
 ALIASED = 1e-11
 """A term adds nothing when the model explains all but this share of its sum of squares."""
@@ -37,7 +37,7 @@ class Selection:
         real = np.arange(inside.shape[1]) < n_active
         crossing = table[fits, inside] * real[:, :, None]
         block = np.take_along_axis(crossing, inside[:, None], axis=2)
-        inverse = invert(np.where(real[:, None], block, np.eye(inside.shape[1])))
+        inverse = np.linalg.inv(np.where(real[:, None], block, np.eye(inside.shape[1])))
         slopes = inverse @ crossing
         table -= crossing.mT @ slopes
         owner, place = np.nonzero(real)

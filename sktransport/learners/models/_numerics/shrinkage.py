@@ -7,7 +7,7 @@ import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners.models._numerics.likelihood import Quadratic
-from sktransport.learners.models._numerics.linalg import apply, diagonal, inner, invert
+from sktransport.learners.models._numerics.linalg import apply, diagonal, inner
 
 Solver = Callable[[Ints, Floats], tuple[Floats, Floats]]
 """Maps fits and their terms' penalties to the coefficients and the inverse's diagonal.
@@ -28,7 +28,7 @@ def ridge_solver(problem: Quadratic, groups: Ints) -> Solver:
 def _solve_directly(problem: Quadratic, fits: Ints, penalties: Floats) -> tuple[Floats, Floats]:
     matrices = problem.gram[fits]
     diagonal(matrices)[:] += penalties
-    inverse = invert(matrices)
+    inverse = np.linalg.inv(matrices)
     return apply(inverse, problem.moment[fits]), diagonal(inverse)
 
 
@@ -56,7 +56,7 @@ class _Diagonalised:
         slopes, moment = crossing * alone[:, :, None], self.moment[fits]
         complement = rest.gram - crossing.mT @ slopes
         diagonal(complement)[:] += ordered[:, self.n_shared :]
-        inverse = invert(complement)
+        inverse = np.linalg.inv(complement)
         others = apply(inverse, rest.moment - apply(slopes.mT, moment))
         rotated = alone * moment - apply(slopes, others)
         shared = np.array([self.axes[fit] @ own for fit, own in zip(fits, rotated, strict=True)])

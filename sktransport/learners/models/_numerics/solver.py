@@ -13,7 +13,6 @@ from sktransport.learners.models._numerics.linalg import (
     diagonal,
     diagonal_matrices,
     inner,
-    invert,
 )
 from sktransport.learners.models._numerics.shrinkage import ridge_solver
 
@@ -60,7 +59,7 @@ def maximise(
     coef, result, live = start, np.empty_like(start), np.arange(len(start))
     if information is None:
         information = likelihood.information(coef)
-    inverse = invert(information + penalty)
+    inverse = np.linalg.inv(information + penalty)
     loss, gradient = _penalised(likelihood, penalty, coef)
     last_gain, age = np.full(len(coef), np.inf), np.zeros(len(coef))
     patience = 1 + min(coef.shape[1] // TERMS_A_WAIT, MAX_WAIT)
@@ -70,7 +69,7 @@ def maximise(
         slow = (gain > SLOW * last_gain) & (gain > tolerance) & (age >= patience) | (gain < 0)
         if slow.any():
             fresh = likelihood.take(slow).information(coef[slow])
-            inverse[slow], age[slow] = invert(fresh + penalty[slow]), 0
+            inverse[slow], age[slow] = np.linalg.inv(fresh + penalty[slow]), 0
             step = apply(inverse, gradient)
             gain = inner(step, gradient)
         result[live] = coef + step

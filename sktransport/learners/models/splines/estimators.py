@@ -20,6 +20,7 @@ from sktransport.learners.models._numerics.linalg import (
     TINY,
     check_design_size,
     combine,
+    inner,
     row_chunks,
     working_entries,
 )
@@ -32,6 +33,7 @@ CURVE_ENTRIES = 100_000_000
 """Very long data get fewer curves a column, to keep the design near this size."""
 CURVES_SCALE, CURVES_POWER, CURVES_RANGE = 1.5, 0.22, (3, 16)  # a basis need grow only as n^(2/9)
 TERMS_A_ROOT_ROW, TERMS_RANGE = 4, (50, 800)  # all of a fit's curves, which set the cost of a solve
+ALWAYS_CURVED, LEAST_EVIDENCE = 8, 5.0  # further curves need what one in 13 has by chance
 SCREEN_WEIGHTS = np.array([1, 0.6, 0.4])  # of the smoothest curves: a true bend loads on the first
 
 
@@ -70,7 +72,7 @@ class _Basis:
 
     @property
     def screened(self) -> bool:
-        return len(self.curves) > self.n_curved
+        return len(self.curves) > min(self.n_curved, ALWAYS_CURVED)
 
 
 class _Splines(BaseLearner):
@@ -114,10 +116,12 @@ def _screen(likelihood: Likelihood, basis: _Basis, coef: Floats) -> Bools:
         smoothest = basis.design[tried, rows].T
         sums += residuals[:, rows] @ smoothest
         variances += weights[:, rows] @ smoothest**2
-    scores = sums**2 / (variances + TINY) * SCREEN_WEIGHTS[rank[tried]]
+    noise = inner(residuals, residuals / (weights + TINY)) / likelihood.size
+    scores = sums**2 / (variances * noise[:, None] + TINY) * SCREEN_WEIGHTS[rank[tried]]
     evidence = np.add.reduceat(scores, np.flatnonzero(rank[tried] == 0), axis=1)
-    best = np.argsort(-evidence, axis=1, kind="stable")[:, : basis.n_curved]
-    return np.array([np.isin(basis.groups, [0, 1, *(2 + own)]) for own in best])
+    places = np.argsort(np.argsort(-evidence, axis=1, kind="stable"), axis=1)
+    bent = (places < basis.n_curved) & ((places < ALWAYS_CURVED) | (evidence > LEAST_EVIDENCE))
+    return np.hstack([np.ones((len(coef), 2), dtype=bool), bent])[:, basis.groups]
 
 
 def _fit_kept(likelihood: Likelihood, basis: _Basis, kept: Bools, start: Floats) -> Floats:
@@ -150,8 +154,8 @@ class SplineRegressor(_Splines, BaseRegressor):
     Each column has a slope and, unless it has just two values, a curve that continues in a
     straight line beyond the data. Restricted maximum likelihood (REML) chooses each curve's
     smoothness, and one ridge penalty for the standardised slopes, which matters only where rows
-    are few. Where the columns are many for the rows (over 18 at 1,000 rows, 28 at 5,000), only
-    those with the most evidence of curvature get a curve.
+    are few. Beyond the eight columns with the most evidence of curvature, a column gets a curve only if
+    its evidence is clear.
 
     Examples
     --------
