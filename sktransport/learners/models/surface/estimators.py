@@ -16,9 +16,10 @@ from sktransport.learners.models._base import (
 from sktransport.learners.models._linear import Linear
 from sktransport.learners.models._numerics.likelihood import Likelihood, Quadratic, likelihood_of
 from sktransport.learners.models._numerics.linalg import (
+    TIE,
     TINY,
+    apply,
     combine,
-    diagonal,
     diagonal_matrices,
     row_chunks,
 )
@@ -32,7 +33,7 @@ MAX_LINES, MAX_TERMS, MAX_ROUNDS = 200, 80, 8  # main terms tried, terms kept, r
 PROPOSED_RANGE, PARENTS_RANGE = (8, 30), (4, 12)  # a round's breadth, which grows as root n
 ROWS_A_TERM = 4  # with fewer, the residual variance that prices a term is unreliable
 SEARCH_RIDGE, INTERCEPT_RIDGE = 0.3, 0.01  # keep the log odds finite while terms are being chosen
-NOISE_POWER = 0.75  # a true term's own signal inflates its noise ratio, so that is not paid in full
+LEAST_TRAINED = 0.01  # of its mean square: with less in the training rows, a term is extrapolated
 
 
 @dataclass(frozen=True)
@@ -181,8 +182,14 @@ def _select(
         problem = Quadratic(working.gram + np.diag(ridge), working.moment)
     selection = Selection(problem, before)
     costs = _table([model.cost for model in models], terms, EXCLUDED)
-    costs *= np.where(before, 1, _noise_ratios(likelihood, coef, working)) ** NOISE_POWER
-    selection.search(costs, np.minimum(1 + likelihood.size / ROWS_A_TERM, MAX_TERMS))
+    squares = likelihood.design**2
+    trained = apply(squares, likelihood.weights) / likelihood.size[:, None]
+    costs[~before & (trained < LEAST_TRAINED * squares.mean(axis=2))] = EXCLUDED
+    most = np.minimum(1 + likelihood.size / ROWS_A_TERM, MAX_TERMS)
+    selection.search(costs, most)
+    # The new terms then pay for any extra noise in their rows, or leave again.
+    costs *= np.where(before, 1, np.sqrt(_noise_ratios(likelihood, coef, selection)))
+    selection.search(np.where(before | selection.active, costs, EXCLUDED), most)
     active = selection.active
     if problem.total is None:
         penalty = diagonal_matrices(np.where(active, ridge, EXCLUDED))
@@ -200,17 +207,24 @@ def _select(
     return residuals / np.sqrt(variance)[:, None], weights
 
 
-def _noise_ratios(likelihood: Likelihood, coef: Floats, working: Quadratic) -> Floats:
-    """Say how much noisier than average the rows are on which each term rests; at least one.
+def _noise_ratios(likelihood: Likelihood, start: Floats, selection: Selection) -> Floats:
+    """Say how much noisier than average the rows are on which each chosen term rests; at least one.
 
-    This is the sandwich variance of the term's score over the model's. Without it, heavy tails
+    This is the jackknife variance of its coefficient over the model's. Without it, heavy tails
     and uneven variances pass for evidence, and terms are chosen to fit single rows.
     """
-    residuals = likelihood.residuals(combine(coef, likelihood.design))[0]
-    squares = residuals**2 / (likelihood.weights + TINY)
-    sandwich = np.einsum("fn,fqn,fqn->fq", squares, likelihood.design, likelihood.design)
-    ratios: Floats = sandwich / (diagonal(working.gram) + TINY)
-    return np.maximum(ratios / (ratios[:, :1] + TINY), 1)
+    residuals, weights = likelihood.residuals(combine(start, likelihood.design))
+    change = likelihood.restore(selection.coef) - start
+    residuals -= weights * combine(change, likelihood.design)
+    noise = selection.problem.variance(selection.coef, selection.active.sum(axis=1).astype(float))
+    counts, ratios = np.maximum(likelihood.weights, 1), np.ones(start.shape)
+    for fit, active in enumerate(selection.active):
+        design, inverse = likelihood.design[fit, active], selection.inverse(fit)
+        pulls = inverse @ design
+        leverage = (pulls * design).sum(axis=0) * weights[fit] / counts[fit]
+        squares = (residuals[fit] / np.maximum(1 - leverage, TIE)) ** 2 / counts[fit]
+        ratios[fit, active] = pulls**2 @ squares / (noise[fit] * inverse.diagonal() + TINY)
+    return np.maximum(ratios, 1)
 
 
 def _function(basis: _Basis, terms: list[Term], coef: Floats) -> Function:

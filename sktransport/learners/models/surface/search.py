@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from sktransport._typing import Floats, Ints
-from sktransport.learners.models._numerics.linalg import TIE, TINY, row_chunks
+from sktransport.learners.models._numerics.linalg import TIE, row_chunks
 from sktransport.learners.models.surface.factors import Factors, Term, learn_factors, multiply
 
 SEARCH_ENTRIES = 20_000_000
@@ -86,21 +86,19 @@ class Dictionary:
         flat = [term for terms in parents for term in ((), *terms)]
         used, renumbered = self.factors.used_by(flat)
         values = used(self.columns)
-        scaled, spread = residuals[owners], np.ones(len(flat))
+        scaled, spread = residuals[owners], weights[owners]
         choice, taken = np.zeros(len(flat)), np.zeros((len(flat), len(self.columns)), dtype=bool)
-        totals = weights.sum(axis=1) + TINY
         for i, (term, fit) in enumerate(zip(renumbered, owners, strict=True)):
             if term:
                 parent = multiply(values, term)
                 scaled[i] *= parent
-                spread[i] = parent**2 @ weights[fit] / totals[fit]
+                spread[i] *= parent**2
                 choice[i] = 2 * math.log(len(parents[fit]))
                 for factor in term:
                     taken[i, used.column[factor]] = True
-        # A product's variance is taken as if its parts were independent: this is only a shortlist.
         scores = np.empty((len(flat), len(self.bends)))
         for part in row_chunks(len(self.bends), self.bends.shape[1], least=16):
-            variances = (weights @ self.bends[part].T ** 2)[owners] * spread[:, None]
+            variances = spread @ self.bends[part].T ** 2
             scores[:, part] = _chi_square(scaled @ self.bends[part].T, variances)
         costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
         starts, family = self._families
@@ -128,10 +126,12 @@ class Dictionary:
     ) -> list[list[tuple[float, Term, float]]]:
         first, second = np.triu_indices(len(self.columns), 1)
         cost = float(2 * np.log(len(first))) + MARGIN + 1
-        lines, squares = self.columns, self.columns**2
         proposals: list[list[tuple[float, Term, float]]] = []
         for residual, weight in zip(residuals, weights, strict=True):
-            score, variance = (lines * residual) @ lines.T, (squares * weight) @ squares.T
+            rows = np.flatnonzero(weight)
+            lines = self.columns.take(rows, axis=1)
+            squares = lines**2 * np.sqrt(weight[rows])
+            score, variance = (lines * residual[rows]) @ lines.T, squares @ squares.T
             merit = _chi_square(score[first, second], variance[first, second]) / cost
             merit = merit.round(DIGITS)
             best = _largest(merit, n_terms)
