@@ -9,7 +9,7 @@ from math import isfinite
 import numpy as np
 
 from benchmarks.accuracy import methods
-from benchmarks.designs import held_out, misspecified, published, tuning
+from benchmarks.designs import held_out, misspecified, published, thin, tuning
 from sktransport import OverlapWarning
 
 SUITES = ("transport", "observational", "tuning", "held-out", "seeds", "robustness")
@@ -21,6 +21,7 @@ DESIGNS = {
     **published.OBSERVATIONAL,
     **tuning.DESIGNS,
     **held_out.DESIGNS,
+    **thin.DESIGNS,
     **misspecified.DESIGNS,
 }
 _RESEEDED = (

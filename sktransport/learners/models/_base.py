@@ -17,6 +17,7 @@ from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.learners._fitting.predictions import MeanMixin, ProbabilityMixin
 from sktransport.learners.models._input import as_counts, learn_matrix, read_matrix
 from sktransport.learners.models._numerics.linalg import row_chunks
+from sktransport.learners.models._numerics.screening import is_very_wide, screen
 from sktransport.samples.vectors import read_weights
 
 Function = Callable[[Floats], Floats]
@@ -41,9 +42,12 @@ class BaseLearner(BaseEstimator):
 
     _fits_classes_jointly: ClassVar[bool] = False
     """Whether `_fit_batch` takes several classes; if not, each is fitted against the rest."""
+    _screens: ClassVar[bool] = False
+    """Whether it is given only the best columns of a very wide table."""
     _binary: ClassVar[bool]
     """Whether the targets are indicators of classes."""
     _function: Function
+    _n_columns: int
     n_features_in_: int
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -78,7 +82,7 @@ class BaseLearner(BaseEstimator):
         self, X: Data, y: Data, subsets: Bools | None, sample_weight: Data
     ) -> "SubsetFits":
         matrix = learn_matrix(self, X)
-        n_rows = len(matrix)
+        n_rows, self._n_columns = matrix.shape
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -95,9 +99,18 @@ class BaseLearner(BaseEstimator):
             raise ValueError("A training subset has no row with a positive sample_weight.")
         targets = self._learn_targets(y, subsets)
 
-        basis = self._learn_basis(matrix, as_counts(weight, np.ones((1, n_rows), dtype=bool))[0])
-        size = max(1, BATCH_ENTRIES // (len(targets) * basis.entries_per_fit))
+        everyone = as_counts(weight, np.ones((1, n_rows), dtype=bool))[0]
         functions: list[Function] = []
+        if self._screens and is_very_wide(matrix):
+            counts = as_counts(weight, subsets)
+            for own, columns in zip(counts, screen(matrix, targets, counts), strict=True):
+                basis = self._learn_basis(matrix[:, columns], everyone)
+                (function,) = self._fit_outputs(basis, targets, own[None]).functions
+                functions.append(OnColumns(columns, function))
+            return SubsetFits(self, matrix, functions, [])
+
+        basis = self._learn_basis(matrix, everyone)
+        size = max(1, BATCH_ENTRIES // (len(targets) * basis.entries_per_fit))
         scores: list[Floats] = []
         for batch in np.array_split(subsets, -(-len(subsets) // size)):
             fitted = self._fit_outputs(basis, targets, as_counts(weight, batch))
@@ -203,6 +216,17 @@ class AgainstTheRest:
 
     def __call__(self, X: Floats) -> Floats:
         return np.asarray(log_expit(np.concatenate([function(X) for function in self.functions])))
+
+
+@dataclass(frozen=True)
+class OnColumns:
+    """A model of some of the columns."""
+
+    columns: Ints
+    function: Function
+
+    def __call__(self, X: Floats) -> Floats:
+        return self.function(X[:, self.columns])
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,9 @@ from sktransport._typing import Floats
 from sktransport.learners.models._base import BaseClassifier, BaseRegressor, Batch, Function
 from sktransport.learners.models._linear import Linear, LinearLearner
 from sktransport.learners.models._numerics.likelihood import likelihood_of
-from sktransport.learners.models._numerics.linalg import check_n_terms, working_entries
+from sktransport.learners.models._numerics.linalg import TIE, check_n_terms, working_entries
 from sktransport.learners.models._numerics.scaling import (
     Scaling,
-    principal_axes,
     standardise_in_order,
 )
 from sktransport.learners.models._numerics.solver import fit_by_reml
@@ -42,7 +41,9 @@ class RidgeTerms:
         scaling, design = standardise_in_order(X, weight)
         columns, axes = design[1:], None
         if len(columns) > max(len(X), WIDE):
-            axes = principal_axes(columns, weight)[0]
+            variances, rows = np.linalg.eigh(columns.T @ columns)
+            varying = variances > TIE * variances[-1]
+            axes = (rows[:, varying] / np.sqrt(variances[varying])).T @ columns.T
             design = np.vstack([design[:1], axes @ columns])
         return cls(scaling, columns, design, axes, X.shape[1])
 

@@ -76,6 +76,8 @@ class _Basis:
 
 
 class _Splines(BaseLearner):
+    _screens = True
+
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         lines = RidgeTerms.learn(X, weight)
         size = weight.sum()

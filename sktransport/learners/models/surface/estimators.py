@@ -102,12 +102,14 @@ class _Model:
 
 
 class _SurfaceLearner(BaseLearner):
+    _screens = True
+
     def _learn_basis(self, X: Floats, weight: Floats) -> _Basis:
         scaling, design = standardise_in_order(X, weight)
         root = np.sqrt(weight.sum())
         n_proposed = int(np.clip(root / 4, *PROPOSED_RANGE))
         n_parents = int(np.clip(root / 8, *PARENTS_RANGE))
-        dictionary = Dictionary.learn(design[1:], weight)
+        dictionary = Dictionary.learn(design[1:], weight, self._n_columns - X.shape[1])
         return _Basis(scaling, design[1:], dictionary, X.shape[1], n_proposed, n_parents)
 
     def _fit_batch(self, basis: _Basis, targets: Floats, weights: Floats) -> Batch:

@@ -37,9 +37,11 @@ class Dictionary:
     rows: Ints | slice
     columns: Floats
     bends: Floats
+    n_choices: int
+    """The number of columns, with those that were screened out."""
 
     @classmethod
-    def learn(cls, columns: Floats, weight: Floats) -> Self:
+    def learn(cls, columns: Floats, weight: Floats, n_screened_out: int) -> Self:
         """Build the factors of standardised columns."""
         n_columns, n_rows = max(len(columns), 1), len(weight)
         n_steps = int(np.clip(min(np.sqrt(weight.sum()), ALL_STEPS / n_columns), *STEPS_RANGE)) | 1
@@ -48,12 +50,12 @@ class Dictionary:
         if n_rows > most:
             rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(weight))[:most])
         factors, bends = learn_factors(columns[:, rows], weight[rows], n_steps)
-        return cls(factors, rows, columns[:, rows], bends)
+        return cls(factors, rows, columns[:, rows], bends, n_columns + n_screened_out)
 
     @cached_property
     def line_cost(self) -> float:
         """The cost of choosing a column."""
-        return float(2 * np.log(max(len(self.columns), 1))) + MARGIN
+        return float(2 * np.log(self.n_choices)) + MARGIN
 
     @cached_property
     def _families(self) -> tuple[Ints, Ints]:
@@ -125,7 +127,7 @@ class Dictionary:
         self, residuals: Floats, weights: Floats, n_terms: int
     ) -> list[list[tuple[float, Term, float]]]:
         first, second = np.triu_indices(len(self.columns), 1)
-        cost = float(2 * np.log(len(first))) + MARGIN + 1
+        cost = float(2 * np.log(math.comb(self.n_choices, 2))) + MARGIN + 1
         proposals: list[list[tuple[float, Term, float]]] = []
         for residual, weight in zip(residuals, weights, strict=True):
             rows = np.flatnonzero(weight)
