@@ -74,8 +74,7 @@ def _check_randomised_within_sites(study: Study) -> None:
 
 def check_leverage(case: Case) -> None:
     """Refuse a population that lies mostly in one independent unit, which shows no variance."""
-    study = case.study
-    leverage = case.population.leverage(study)
+    study, leverage = case.study, case.leverage
     if leverage is None or leverage.factors.max() <= _MOST_LEVERAGE:
         return
     unit = leverage.factors.argmax()

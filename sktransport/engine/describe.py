@@ -1,6 +1,5 @@
 """Collect the facts of an analysis for its result."""
 
-import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
@@ -8,16 +7,15 @@ from sktransport._typing import Learner
 from sktransport.diagnostics.findings import Findings
 from sktransport.engine.fit import FittedStudy
 from sktransport.engine.settings import Settings
+from sktransport.engine.terms import site_adjustment
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.matching import MatchedWeighting
 from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor
 from sktransport.learners._fitting.parts import children, is_search
 from sktransport.nuisance.borrowing import ByArm
-from sktransport.nuisance.crossfit import CrossFit
 from sktransport.nuisance.models import Model
 from sktransport.results.description import Description, SampleCounts
 from sktransport.samples.population import Population
-from sktransport.samples.sample import Sample, Study
 from sktransport.samples.subgroups import Case
 
 _SUPER_LEARNERS = (SuperLearnerRegressor, SuperLearnerClassifier)
@@ -52,46 +50,38 @@ def describe(
     if case and (groups := population.subgroups) and not isinstance(case.rows, slice):
         study, population = study.take(case.rows), population.take(case.rows, case.target_rows)
         subgroup, zero_weights = f"{groups.name} = {case.level}", 0
-    models = {role: own.model for role, own in fitted.fits[0].models.items()}
+    fit, names = fitted.fits[0], study.covariates.encoding.names
+    target = None if population.target is None else SampleCounts.of(population.target)
+    unmatched = []
+    if isinstance(rule, MatchedWeighting):
+        target = SampleCounts(int(rule.n))
+        unmatched = [name for name in names if name not in rule.profile.covariates]
+    models = {role: own.model for role, own in fit.models.items()}
     if not (rule.uses_weights or analysis.effect_only):
         models = {"outcome": models["outcome"]}  # a propensity serves only the effect model
     if population.target is not None and (choice := settings.learners.density_ratio) is not None:
         models["density_ratio"] = Model.of("density_ratio_learner", choice, 2, 0)
     learners: dict[str, str] = {}
     for role, model in models.items():
-        choice = getattr(settings.learners, role)
-        name = _name(model.learner) + (
-            f' (the "{choice}" library)' if isinstance(choice, str) else ""
-        )
+        choice, name = getattr(settings.learners, role), _name(model.learner)
+        name += f' (the "{choice}" library)' if isinstance(choice, str) else ""
         repeated = isinstance(model.learner, _SUPER_LEARNERS) and name in learners.values()
         learners[role] = "the same super learner" if repeated else name
-    table, target = (
-        study.covariates,
-        None if population.target is None else _count(population.target),
-    )
-    adjusted = set(table.encoding.names)
-    if isinstance(rule, MatchedWeighting):
-        adjusted, target = set(rule.profile.covariates), SampleCounts(int(rule.n))
     return Description(
         estimator=settings.estimator,
         rule=rule,
         population=population.kind,
-        arms=study.arms,
-        variables=(("Outcome", study.outcome_name), ("Treatment", study.treatment_name)),
-        covariates=tuple(name for name in table.encoding.names if name in adjusted),
-        unmatched=tuple(name for name in table.encoding.names if name not in adjusted),
         subgroup=subgroup,
-        study=_count(study),
+        study=study,
         target=target,
-        missing_outcomes=int((~study.observed).sum()),
         learners=learners,
         randomised=settings.randomised(population),
         fitting={
-            role: _fitting(own, study, role == "outcome" and settings.learners.borrow)
-            for role, own in fitted.fits[0].models.items()
-            if role in ("outcome", "missingness")
+            role: ", fitted in each arm," if len(own.parts) > 1 else ", pooled over the arms,"
+            for role, own in fit.models.items()
+            if role == "missingness" or (role == "outcome" and not settings.learners.borrow)
         },
-        n_folds=len(fitted.fits[0].folds),
+        n_folds=len(fit.folds),
         n_repeats=len(fitted.fits),
         n_imputations=n_imputations,
         normalized=settings.normalize_weights,
@@ -99,18 +89,12 @@ def describe(
         inference=settings.inference,
         n_bootstrap=settings.n_bootstrap,
         random_state=settings.random_state,
-        tied=tuple(tie.category.name(table) for tie in study.ties),
-        sites=study.sites.name(table) if study.sites and population.summary is None else "",
+        site_adjustment=site_adjustment(fit, population, settings),
         left_out=population.share_left_out(study),
-        rounded=tuple(table.encoding.names[j] for j in findings.rounded),
+        unmatched=unmatched,
+        rounded=[names[j] for j in findings.rounded],
         zero_weights=zero_weights,
     )
-
-
-def _fitting(fit: CrossFit, study: Study, borrow: bool) -> str:
-    if len(study.arms) == 1 or borrow:
-        return ""
-    return ", fitted in each arm," if len(fit.parts) > 1 else ", pooled over the arms,"
 
 
 def _name(learner: Learner) -> str:
@@ -132,15 +116,3 @@ def _name(learner: Learner) -> str:
     kind = "logistic regression" if is_classifier(learner) else "linear regression"
     family = name.removesuffix("Regressor").removesuffix("Classifier")
     return _PHRASES.get(family, name).format(kind)
-
-
-def _count(sample: Sample) -> SampleCounts:
-    table = sample.covariates
-    worst = sorted(table.gaps.items(), key=lambda gap: -gap[1])
-    return SampleCounts(
-        len(sample),
-        None if sample.clusters is None else len(np.unique(sample.clusters)),
-        sample.weights is not None,
-        int(np.isnan(table.values[:, list(table.gaps)]).any(axis=1).sum()) if table.gaps else 0,
-        tuple((str(table.encoding.names[j]), missing) for j, missing in worst),
-    )

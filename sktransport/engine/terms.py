@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sktransport._typing import Floats, Ints
+from sktransport._typing import Data, Floats, Ints
 from sktransport.engine.outcomes import Outcome, outcomes_of
 from sktransport.engine.settings import Settings
 from sktransport.inference.sites import align_site_effects, balance_sites, restore_site_effects
@@ -26,6 +26,9 @@ def read_terms(
     ratios = population_ratios(study, population, fit.held_out.propensity, classifier)
     shares = _stack([weights for _, weights in population.parts(study)])
     own = slice(0 if population.includes_study else 1, None)
+    if (adjustment := site_adjustment(fit, population, settings)) and study.sites:
+        codes = [study.sites.codes(sample.covariates) for sample in population.samples(study)]
+        at_site, n_sites = (codes[0], _stack(codes[own])), study.sites.n_levels
 
     for outcome in outcomes_of(fit):
         predictions = [outcome.predictions(at) for at in models]
@@ -41,36 +44,32 @@ def read_terms(
             outcome.seen,
             outcome.binary,
         )
-        if population.complete_sites is not None and settings.rule.uses_weights:
-            term = _within_sites(term, outcome, fit, population, labels, settings)
-        elif population.complete_sites is not None and "effect" not in fit.models:
-            term = restore_site_effects(term, study, population)
+        if adjustment == "restored":
+            term = restore_site_effects(term, at_site, n_sites)
+        elif adjustment == "raked":
+            together = len(term.columns) > 1 and not settings.compares_arms
+            allocation = fit.allocation if together else None
+            term = balance_sites(term, study, population, at_site, allocation)
+            if (n_folds := len(fit.folds)) > 1:
+                cells = at_site[0] * n_folds + labels[0], at_site[1] * n_folds + _stack(labels[own])
+                effects = _site_effects(outcome, fit, at_site[0], n_sites)
+                term = align_site_effects(term, effects, cells, allocation)
         yield term
 
 
-def _within_sites(
-    term: Term,
-    outcome: Outcome,
-    fit: StudyFit,
-    population: Population,
-    labels: list[Ints],
-    settings: Settings,
-) -> Term:
-    study, sites, n_folds = fit.study, fit.study.sites, len(fit.folds)
-    assert sites is not None
-    together = len(term.columns) > 1 and not settings.compares_arms
-    allocation = fit.allocation if together else None
-    term = balance_sites(term, study, population, allocation)
-    if n_folds == 1:
-        return term
-    codes = [sites.codes(sample.covariates) for sample in population.samples(study)]
-    by_fold = (outcome.predictions(fit.in_fold(fold)) for fold in range(n_folds))
-    effects = np.stack([totals(values, codes[0], sites.n_levels) for values in by_fold], axis=1)
-    effects /= np.bincount(codes[0], minlength=sites.n_levels).clip(1)[:, None, None]
-    cells = [site * n_folds + fold for site, fold in zip(codes, labels, strict=True)]
-    of_population = np.concatenate(cells if population.includes_study else cells[1:])
-    return align_site_effects(term, effects, (cells[0], of_population), allocation)
+def site_adjustment(fit: StudyFit, population: Population, settings: Settings) -> str:
+    """Say how small sites are adjusted for: weights "raked", effects "restored", or not at all."""
+    if population.complete_sites is None:
+        return ""
+    return "raked" if settings.rule.uses_weights else "" if "effect" in fit.models else "restored"
 
 
-def _stack(arrays: Sequence[Floats]) -> Floats:
+def _site_effects(outcome: Outcome, fit: StudyFit, codes: Ints, n_sites: int) -> Floats:
+    """Give each fold's mean predictions at each site."""
+    by_fold = (outcome.predictions(fit.in_fold(fold)) for fold in range(len(fit.folds)))
+    sums = np.stack([totals(values, codes, n_sites) for values in by_fold], axis=1)
+    return sums / np.bincount(codes, minlength=n_sites).clip(1)[:, None, None]
+
+
+def _stack(arrays: Sequence[Data]) -> Data:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

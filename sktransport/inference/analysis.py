@@ -108,5 +108,5 @@ class Splits:
             population.includes_study and size is None,
             population.units(case.study),
             size,
-            population.leverage(case.study),
+            case.leverage,
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from sktransport._entropy_balancing import tilt
 from sktransport._typing import Floats, Ints
-from sktransport.inference.terms import Term
+from sktransport.inference.terms import SampleValues, Term
 from sktransport.samples.population import Population
 from sktransport.samples.profile import Profile
 from sktransport.samples.sample import Study
@@ -18,9 +18,12 @@ from sktransport.samples.units import totals
 _SHARE_WITHIN = 0.05  # of a covariate's variance
 _LARGEST_TILT = 100  # short of overflow
 
+Codes = tuple[Ints, Ints]
+"""A number for each row of the study, and for each row of the population."""
+
 
 def balance_sites(
-    term: Term, study: Study, population: Population, allocation: Floats | None
+    term: Term, study: Study, population: Population, codes: Codes, allocation: Floats | None
 ) -> Term:
     """Rake the weights to the population's share at each site and its other covariates' means.
 
@@ -28,9 +31,7 @@ def balance_sites(
     """
     sites, parts = study.sites, population.parts(study)
     assert sites is not None
-    of_study = sites.codes(study.covariates)
-    of_population = np.concatenate([sites.codes(sample.covariates) for sample, _ in parts])
-    shares = np.bincount(of_population, term.population.share, sites.n_levels).astype(float)
+    shares = np.bincount(codes[1], term.population.share, sites.n_levels).astype(float)
     # Raking to the sites alone would undo what the weights had done for the other covariates.
     others = [(sample.covariates.without(sites.columns), weights) for sample, weights in parts]
     own = study.covariates.without(sites.columns)
@@ -42,21 +43,19 @@ def balance_sites(
         return np.nan_to_num(centred / np.where(spread > 0, spread, np.inf))
 
     raw = _pooled(term, allocation)
-    raked = [_rake(features(own), weights, of_study, shares) for weights in raw.T]
+    raked = [_rake(features(own), weights, codes[0], shares) for weights in raw.T]
     offsets, slopes = (np.column_stack(part) for part in zip(*raked, strict=True))
 
-    def factors(tables: list[Table], codes: Ints) -> Floats:
+    def raked_weights(rows: SampleValues, tables: list[Table], at: Ints) -> Floats:
         tilts = [features(chunk) @ slopes for table in tables for _, chunk in table.chunks()]
-        return np.asarray(offsets[codes] * np.exp(np.vstack(tilts).clip(max=_LARGEST_TILT)))
+        return rows.weights * np.exp((offsets[at] + np.vstack(tilts)).clip(max=_LARGEST_TILT))
 
-    of_others = factors([table for table, _ in others], of_population)
-    return term.with_weights(
-        term.study.weights * factors([own], of_study), term.population.weights * of_others
-    )
+    of_population = raked_weights(term.population, [table for table, _ in others], codes[1])
+    return term.with_weights(raked_weights(term.study, [own], codes[0]), of_population)
 
 
 def align_site_effects(
-    term: Term, site_effects: Floats, cells: tuple[Ints, Ints], allocation: Floats | None
+    term: Term, site_effects: Floats, cells: Codes, allocation: Floats | None
 ) -> Term:
     """Give the population's predictions the site effects that the weighted residuals take off.
 
@@ -76,24 +75,20 @@ def align_site_effects(
     return term.with_predictions(term.study.predictions, predictions)
 
 
-def restore_site_effects(term: Term, study: Study, population: Population) -> Term:
+def restore_site_effects(term: Term, codes: Codes, n_sites: int) -> Term:
     """For a rule without weights, add the residuals' regression on site and arm to the predictions.
 
     That is zero for a model that did not shrink the sites.
     """
-    sites, rows = study.sites, term.seen.any(axis=1)
-    assert sites is not None
-    codes, share = sites.codes(study.covariates), term.study.share[rows, None]
+    rows = term.seen.any(axis=1)
+    sites, share = codes[0][rows], term.study.share[rows, None]
     data = np.column_stack([term.seen, (term.residuals * term.seen).sum(axis=1)])[rows]
-    means = totals(share * data, codes[rows], sites.n_levels)
-    means /= np.maximum(totals(share, codes[rows], sites.n_levels), 1e-300)
-    within = (data - means[codes[rows]]) * np.sqrt(share)
+    means = totals(share * data, sites, n_sites) / totals(share, sites, n_sites).clip(1e-300)
+    within = (data - means[sites]) * np.sqrt(share)
     arms = np.r_[0, np.linalg.lstsq(within[:, 1:-1], within[:, -1])[0]]
     shifts = (means[:, -1] - means[:, :-1] @ arms)[:, None] + arms
-    of_population = [sites.codes(sample.covariates) for sample, _ in population.parts(study)]
     return term.with_predictions(
-        term.study.predictions + shifts[codes],
-        term.population.predictions + shifts[np.concatenate(of_population)],
+        term.study.predictions + shifts[codes[0]], term.population.predictions + shifts[codes[1]]
     )
 
 
@@ -104,14 +99,17 @@ def _pooled(term: Term, allocation: Floats | None) -> Floats:
 
 
 def _rake(features: Floats, weights: Floats, sites: Ints, shares: Floats) -> tuple[Floats, Floats]:
-    """Give the factor for each site, and the slopes of the factor's logarithm in the features."""
-    rows = (weights > 0) & (shares[sites] > 0)
-    features, weights, sites = features[rows], weights[rows], sites[rows]
+    """Give the log factor's intercept at each site, and its slopes in the features."""
+    rows = np.flatnonzero((weights > 0) & (shares[sites] > 0))
+    rows = rows[np.argsort(sites[rows], kind="stable")]
+    features, weights = features[rows], weights[rows]
+    present, starts, sizes = np.unique(sites[rows], return_index=True, return_counts=True)
     # Weights within a site cannot move a covariate that hardly varies there.
-    sizes = np.bincount(sites)[sites, None]
-    within = features - totals(features, sites)[sites] / sizes
+    within = features - (np.add.reduceat(features, starts) / sizes[:, None]).repeat(sizes, axis=0)
     features = features * (within.var(axis=0) > _SHARE_WITHIN)
     # The penalty keeps a small arm from chasing chance imbalance.
-    slopes = tilt(features, weights, 1 / len(weights), sites, shares)[0]
-    found = np.bincount(sites, weights * np.exp(features @ slopes), len(shares))
-    return shares / np.where(found > 0, found, np.inf), slopes
+    slopes = tilt(features, weights, 1 / len(weights), sizes, shares[present])[0]
+    found = np.logaddexp.reduceat(np.log(weights) + features @ slopes, starts)
+    offsets = np.full(len(shares), -np.inf)
+    offsets[present] = np.log(shares[present]) - found
+    return offsets, slopes

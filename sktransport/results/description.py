@@ -1,10 +1,14 @@
 """What was run, in words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from sktransport.inference import rules
 from sktransport.inference.matching import MatchedWeighting
+from sktransport.samples.sample import Sample, Study
 
 _POPULATIONS = {
     "target": "the target population",
@@ -29,6 +33,12 @@ _INFERENCE = {
     "sandwich": "a leverage-corrected sandwich formula that counts the estimation of the weights "
     "and the summary's sampling error",
 }
+_SITE_ADJUSTMENTS = {
+    "raked": "The weights were first raked to the population's share at each level of {} and its "
+    "means of the other covariates.",
+    "restored": "The residuals' regression on {} and the arm was added to the predictions.",
+}
+_BOUNDS = {None: "unbounded", "auto": "bounded at a level that grows with the sample"}
 _ADAPTIVE = (
     " That level depends on the outcome: it is raised where weighting moves the outcome model's "
     "residuals."
@@ -48,6 +58,16 @@ class SampleCounts:
     gaps: tuple[tuple[str, int], ...] = ()
     """The incomplete covariates, with how many values each lacks, the worst first."""
 
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        """Count a sample."""
+        table = sample.covariates
+        clusters = None if sample.clusters is None else len(np.unique(sample.clusters))
+        incomplete = int(np.isnan(table.values[:, list(table.gaps)]).any(axis=1).sum())
+        worst = sorted(table.gaps.items(), key=lambda gap: -gap[1])
+        gaps = tuple((str(table.encoding.names[j]), missing) for j, missing in worst)
+        return cls(len(sample), clusters, sample.weights is not None, incomplete, gaps)
+
     def describe_gaps(self, sample: str) -> str:
         """Say how many rows are incomplete, and in which covariates."""
         worst = [f"{name} {count:,}" for name, count in self.gaps[:_GAPS_NAMED]]
@@ -59,20 +79,16 @@ class SampleCounts:
         return f"{self.rows:,} rows{clusters}{', survey-weighted' if self.weighted else ''}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Description:
     """The facts of an analysis."""
 
     estimator: str
     rule: rules.Rule
     population: str
-    arms: tuple[Any, ...]
-    variables: tuple[tuple[str, str], ...]
-    """The names of the outcome and the treatment; empty where they came without one."""
-    covariates: tuple[Any, ...]
-    study: SampleCounts
+    subgroup: str
+    study: Study
     target: SampleCounts | None
-    missing_outcomes: int
     learners: dict[str, str]
     """By role."""
     randomised: bool
@@ -85,38 +101,34 @@ class Description:
     inference: str
     n_bootstrap: int
     random_state: int | None
-    unmatched: tuple[Any, ...] = ()
-    subgroup: str = ""
-    tied: tuple[str, ...] = ()
-    """The categories that are tied to the clusters."""
-    sites: str = ""
-    """A category with many small levels."""
-    left_out: float = 0.0
-    """The share of the population at those of its levels that lack an arm."""
-    rounded: tuple[Any, ...] = ()
-    zero_weights: int = 0
+    site_adjustment: str
+    left_out: float
+    """The share of the population at small sites that lack an arm."""
+    unmatched: list[Any]
+    rounded: list[Any]
+    zero_weights: int
 
     @property
     def title(self) -> str:
         """One line that says what was estimated."""
-        what = "mean outcome" if len(self.arms) == 1 else "treatment effect"
-        ate = " (ATE)" if self.population == "ATE" and len(self.arms) > 1 else ""
+        what = "treatment effect" if self._has_arms else "mean outcome"
+        ate = " (ATE)" if self.population == "ATE" and self._has_arms else ""
         subgroup = f", subgroup {self.subgroup}" if self.subgroup else ""
         return f"{self.estimator}: {what} in {self._who}{ate}{subgroup}"
 
     @property
     def samples(self) -> list[str]:
         """Lines that give the samples' sizes and their gaps."""
-        lines = [f"Study: {self.study}." + (f" Target: {self.target}." if self.target else "")]
-        named = [f"{role}: {name}." for role, name in self.variables if name]
-        if named:
+        study, counts = self.study, {"study": SampleCounts.of(self.study), "target": self.target}
+        lines = [" ".join(f"{name.title()}: {own}." for name, own in counts.items() if own)]
+        variables = {"Outcome": study.outcome_name, "Treatment": study.treatment_name}
+        if named := [f"{role}: {name}." for role, name in variables.items() if name]:
             lines.append(" ".join(named))
-        if self.missing_outcomes:
+        if (observed := study.observed.sum()) < len(study):
             lines.append(
-                f"Outcome missing for {self.missing_outcomes:,} of {self.study.rows:,} study rows "
-                f"({self.study.rows - self.missing_outcomes:,} observed); no row was dropped."
+                f"Outcome missing for {len(study) - observed:,} of {len(study):,} study rows "
+                f"({observed:,} observed); no row was dropped."
             )
-        counts = {"study": self.study, "target": self.target}
         if gaps := [c.describe_gaps(name) for name, c in counts.items() if c and c.incomplete]:
             handling = (
                 f"handled by multiple imputation ({self.n_imputations} data sets, Rubin's rules)"
@@ -136,16 +148,16 @@ class Description:
     def restriction(self) -> str:
         """Who is not in the population."""
         return (
-            f"{self.left_out:.1%} of the population is at levels of {self.sites!r} in which an arm "
-            "has no outcome. The data say nothing of the effect there, so the result describes "
-            "the rest."
+            f"{self.left_out:.1%} of the population is at levels of {self._sites!r} in which an "
+            "arm has no outcome. The data say nothing of the effect there, so the result "
+            "describes the rest."
         )
 
     @property
     def assumptions(self) -> list[str]:
         """What must hold for the estimate to mean what it says."""
         points = []
-        if self.target and len(self.arms) == 1:
+        if self.target and not self._has_arms:
             points.append("Given the covariates, the mean outcome is the same in study and target.")
         elif self.target:
             points.append("Given the covariates, the effect is the same in study and target.")
@@ -153,13 +165,13 @@ class Description:
                 points[-1] += " Arm means and ratios need more: that each arm's mean is the same."
         if self.target:
             points.append("Everyone in the target has counterparts in the study (overlap).")
-        if len(self.arms) > 1 and self.randomised:
+        if self._has_arms and self.randomised:
             points.append("Treatment was randomised, with the same allocation for everyone.")
-        elif len(self.arms) > 1:
+        elif self._has_arms:
             points.append(
                 "No unmeasured confounding, and everyone could have been in any arm (overlap)."
             )
-        if self.missing_outcomes:
+        if not self.study.observed.all():
             points.append("Outcomes are missing at random, given the arm and the covariates.")
         if self.n_imputations:
             points.append("Covariates are missing at random, given the rest of their own sample.")
@@ -169,61 +181,49 @@ class Description:
     def methods(self) -> str:
         """A methods paragraph."""
         rule = _RULES[type(self.rule)].format(self.rule)
-        what = "The mean outcome" if len(self.arms) == 1 else "Each arm's mean outcome"
-        sentences = [
-            f"{what} in {self._who} was estimated by {rule}"
-            f", adjusting for {_join(self.covariates)}.",
-            *self.samples,
-        ]
+        what = "Each arm's mean outcome" if self._has_arms else "The mean outcome"
+        table = self.study.covariates
+        adjusted = _join(name for name in table.encoding.names if name not in self.unmatched)
+        sentences = [f"{what} in {self._who} was estimated by {rule}, adjusting for {adjusted}."]
+        sentences += self.samples
         for role, learner in self.learners.items():
-            arms = self.fitting.get(role, "")
+            arms = self.fitting.get(role, "") if self._has_arms else ""
             sentences.append(f"The {role.replace('_', ' ')} model{arms} was {learner}.")
         if self.n_folds > 1 and self.learners:
-            repeats = (
-                f", repeated {self.n_repeats} times and averaged" if self.n_repeats > 1 else ""
-            )
+            repeats = f", repeated {self.n_repeats} times and averaged" * (self.n_repeats > 1)
             sentences.append(f"Models were cross-fitted in {self.n_folds} folds{repeats}.")
         elif self.learners:
             sentences.append("There was no sample splitting.")
         if self.rule.uses_weights:
-            bound = {
-                None: "unbounded",
-                "auto": "bounded at a level that grows with the sample",
-            }.get(self.max_weight, f"bounded at {self.max_weight}")
+            bound = _BOUNDS.get(self.max_weight, f"bounded at {self.max_weight}")
+            normalised = "normalised" if self.normalized else "not normalised"
             adaptive = _ADAPTIVE if self.max_weight == "auto" and self.rule.doubly_robust else ""
-            sentences.append(
-                f"Weights were {bound}, and "
-                f"{'' if self.normalized else 'not '}normalised.{adaptive}"
-            )
-            if self.sites:
-                sentences.append(
-                    f"The weights were first raked to the population's share at each level of "
-                    f"{self.sites} and its means of the other covariates."
-                )
-        elif self.sites and "effect" not in self.learners:
-            sentences.append(
-                f"The residuals' regression on {self.sites} and the arm was added to the "
-                "predictions."
-            )
+            sentences.append(f"Weights were {bound}, and {normalised}.{adaptive}")
+        if self.site_adjustment:
+            sentences.append(_SITE_ADJUSTMENTS[self.site_adjustment].format(self._sites))
         if self.rounded:
             sentences.append(
                 f"For the models behind the weights, {_join(self.rounded)} was rounded alike in "
                 "the groups that they compare."
             )
-        if self.tied:
+        if tied := _join(tie.category.name(table) for tie in self.study.ties):
             folds = "its rows were spread over the folds, and " if self.n_folds > 1 else ""
             sentences.append(
-                f"Where a level of {_join(self.tied)} lay in a few clusters, {folds}those clusters "
+                f"Where a level of {tied} lay in a few clusters, {folds}those clusters "
                 "counted as one."
             )
         source = _INFERENCE.get(self.inference, f"{self.n_bootstrap} bootstrap refits")
-        units = ", with clusters as the independent units" if self.clustered else ""
+        clustered = self.study.clusters is not None or (self.target and self.target.clusters)
+        units = ", with clusters as the independent units" if clustered else ""
         return " ".join([*sentences, f"Standard errors came from {source}{units}."])
 
     @property
-    def clustered(self) -> bool:
-        """Whether either sample has clusters."""
-        return any(sample and sample.clusters for sample in (self.study, self.target))
+    def _has_arms(self) -> bool:
+        return len(self.study.arms) > 1
+
+    @property
+    def _sites(self) -> str:
+        return self.study.sites.name(self.study.covariates) if self.study.sites else ""
 
     @property
     def _who(self) -> str:
@@ -242,5 +242,5 @@ class Description:
         return "The outcome model or the weights are right; the interval is surest when both are."
 
 
-def _join(names: tuple[Any, ...]) -> str:
+def _join(names: Iterable[Any]) -> str:
     return ", ".join(map(str, names))

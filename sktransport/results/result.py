@@ -15,7 +15,7 @@ from sktransport.inference.analysis import Analysis
 from sktransport.inference.covariance import Joint
 from sktransport.inference.variance import unadjusted
 from sktransport.results.arm_means import ArmMeans, Quantity
-from sktransport.results.description import Description
+from sktransport.results.description import Description, SampleCounts
 from sktransport.results.rows import RowValues, Workings
 from sktransport.sensitivity.benchmarks import WorkingModels
 from sktransport.sensitivity.bounds import Sensitivity
@@ -166,6 +166,7 @@ class Result(ArmMeans):
         ``withheld`` says why.
         """
         description, diagnostics, withheld = self._description, self.diagnostics, self._withheld
+        study, missing = description.study, int((~description.study.observed).sum())
         headline = dict.fromkeys(("estimate", "std_error", "conf_int", "p_value", "scale"))
 
         def figures(means: ArmMeans) -> dict[str, Any]:
@@ -180,7 +181,7 @@ class Result(ArmMeans):
             "arms": [plain_label(arm) for arm in self.arms],
             "quantities": figures(self),
             "unadjusted": figures(self.unadjusted),
-            "study": asdict(description.study) | {"missing_outcomes": description.missing_outcomes},
+            "study": asdict(SampleCounts.of(study)) | {"missing_outcomes": missing},
             "target": None if description.target is None else asdict(description.target),
             "effective_sample_size": list(diagnostics.effective_sample_size.values()),
             "overlap_concerns": list(diagnostics.concerns),

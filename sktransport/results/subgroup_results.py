@@ -106,7 +106,7 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         """Test that every subgroup has the same mean (one arm) or the same differences."""
         if len(self) < 2:
             raise InputError(f"{self.by} has only one level, so there is nothing to compare.")
-        arms = len(self._description.arms)
+        arms = len(self._description.study.arms)
         matrix = np.kron(_against_first(len(self)), _against_first(arms) if arms > 1 else np.eye(1))
         differences = self._joint.mapped(matrix.astype(float))
         covariance = differences.covariance
@@ -136,7 +136,9 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
 
     def _shareable(self) -> Self:
         """Keep the subgroups whose figures reveal no one's outcome."""
-        kept = np.repeat([not r._withheld for r in self.values()], len(self._description.arms))
+        kept = np.repeat(
+            [not r._withheld for r in self.values()], len(self._description.study.arms)
+        )
         results = {level: result for level, result in self.items() if not result._withheld}
         return replace(self, _results=results, _joint=self._joint.mapped(np.eye(len(kept))[kept]))
 

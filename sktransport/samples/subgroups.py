@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -12,7 +12,7 @@ import numpy as np
 from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints
 from sktransport.samples.columns import Labels, as_labels
-from sktransport.samples.population import Population, Subgroups
+from sktransport.samples.population import Leverage, Population, Subgroups
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
 from sktransport.samples.vectors import check_indexes, read_labels
@@ -42,6 +42,11 @@ class Case:
     def where(self) -> str:
         """Name the subgroup in a message."""
         return "" if self.level is None else f" in subgroup {self.level!r}"
+
+    @cached_property
+    def leverage(self) -> Leverage | None:
+        """The tied units that weigh more in the population than in the study."""
+        return self.population.leverage(self.study)
 
     @classmethod
     def all_of(cls, study: Study, population: Population) -> list[Self]:

@@ -187,3 +187,15 @@ def test_the_default_library_cannot_learn_matched_clusters_by_their_size():
     X["size"] = np.random.default_rng(1).lognormal(size=40)[rest[-1]]
     default, glms = (skt.TMLE(m, m).fit(X, *rest).estimate() for m in ("auto", "glm"))
     assert (default.estimate, default.methods) == (glms.estimate, glms.methods)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_sites_keep_their_shares_where_raking_cannot_reach_the_targets_mean():
+    data = centres(30, 600)
+    X_target = data.X_target.assign(age=data.X_target.age + 2.2)
+    model = skt.TransportWeighting(max_weight=None, n_bootstrap=5).fit(data.X, data.y)
+    result = model.estimate(X_target)
+    shares = np.bincount(data.X.site, result.rows.weights[:, 0]) / 600
+    np.testing.assert_allclose(shares, np.bincount(X_target.site) / 600)
+    assert np.isfinite(result.std_error)
+    assert result.diagnostics.concerns
