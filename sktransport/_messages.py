@@ -4,7 +4,9 @@ import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from numbers import Integral
+from typing import Any
 
 # The package's files, and the one that runs its decorators.
 _OURS = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
@@ -17,16 +19,9 @@ def arg(text: str) -> str:
     return f"{_MARK}{text}{_MARK}"
 
 
-def spell(text: str, speller: Callable[[str], str] = str) -> str:
-    """Write out a text, passing each argument that is marked in it through ``speller``."""
-    parts = text.split(_MARK)
-    parts[1::2] = map(speller, parts[1::2])
-    return "".join(parts)
-
-
 class _Message(Exception):
     def __init__(self, text: str) -> None:
-        super().__init__(spell(text))
+        super().__init__(text.replace(_MARK, ""))
         self._text = text
 
     @property
@@ -46,7 +41,9 @@ class _Message(Exception):
         -------
         str
         """
-        return spell(self._text, speller)
+        parts = self._text.split(_MARK)
+        parts[1::2] = map(speller, parts[1::2])
+        return "".join(parts)
 
 
 class InputError(_Message, ValueError):
@@ -55,6 +52,20 @@ class InputError(_Message, ValueError):
 
 class InputWarning(_Message, UserWarning):
     """Something in the data or the models casts doubt on the answer."""
+
+
+def check_one_of(name: str, value: Any, choices: Iterable[Any]) -> None:
+    """Refuse an argument that is none of its choices."""
+    if value not in (choices := list(choices)):
+        raise InputError(f"{name} must be one of {choices}; got {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int, alternatives: str = "") -> None:
+    """Refuse an argument that is not a whole number, or is too small."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(
+            f"{arg(name)} must be a whole number from {least} up{alternatives}; got {value!r}."
+        )
 
 
 def warn_caller(warning: Warning) -> None:

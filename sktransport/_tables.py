@@ -1,12 +1,13 @@
 """Small tables that print as text and as HTML, and need no data frame library."""
 
 import math
+import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, Self
 
 from sktransport._extras import require
 
@@ -42,34 +43,39 @@ def plain_text(text: str) -> str:
     )
 
 
-def _format_fixed(value: float) -> str:
-    return "-" if math.isnan(value) else f"{round(value, 3) + 0:.3f}"
-
-
-def _format_any(value: Any) -> str:
-    return format_number(value) if isinstance(value, float) else plain_text(str(value))
-
-
 # A column's heading and format, where its key with spaces and four significant digits will not do.
-_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "std_error": ("Std. error", format_number),
-    "ci_low": ("{level} CI low", format_number),
-    "ci_high": ("{level} CI high", format_number),
-    "p_value": ("p-value", format_p),
-    "smd_before": ("SMD before", _format_fixed),
-    "smd_after": ("SMD after", _format_fixed),
-    "variance_ratio_before": ("Var. ratio before", _format_fixed),
-    "variance_ratio_after": ("Var. ratio after", _format_fixed),
-    "weight": ("Weight", _format_fixed),
-    "outside_support": (
-        "Outside support",
-        lambda share: "-" if math.isnan(share) else f"{share:.1%}",
-    ),
-    "cv_risk": ("CV risk", format_number),
-    "sd": ("SD", format_number),
-    "c_y": ("c_y", _format_fixed),
-    "c_d": ("c_d", _format_fixed),
+_HEADINGS = {
+    "std_error": "Std. error",
+    "ci_low": "{level} CI low",
+    "ci_high": "{level} CI high",
+    "p_value": "p-value",
+    "smd_before": "SMD before",
+    "smd_after": "SMD after",
+    "variance_ratio_before": "Var. ratio before",
+    "variance_ratio_after": "Var. ratio after",
+    "cv_risk": "CV risk",
+    "sd": "SD",
+    "c_y": "c_y",
+    "c_d": "c_d",
 }
+_THREE_DECIMALS = re.compile(r"(smd|variance_ratio)_(before|after)|weight|c_[yd]")
+
+
+def _heading(column: str, level: float) -> str:
+    heading = _HEADINGS.get(column, column.replace("_", " ").capitalize())
+    return heading.replace("{level}", f"{100 * level:g}%")
+
+
+def _format_cell(column: str, value: Any) -> str:
+    if isinstance(value, float) and math.isnan(value):
+        return "-"
+    if _THREE_DECIMALS.fullmatch(column) and not isinstance(value, str):
+        return f"{round(value, 3) + 0:.3f}"
+    if not isinstance(value, float):
+        return plain_text(str(value))
+    if column == "outside_support":
+        return f"{value:.1%}"
+    return format_p(value) if column == "p_value" else format_number(value)
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ class Listing:
     level: float = 0.95
 
     @classmethod
-    def of(cls, records: Iterable[Mapping[str, Any]], level: float = 0.95) -> "Listing":
+    def of(cls, records: Iterable[Mapping[str, Any]], level: float = 0.95) -> Self:
         """Make a table from its rows.
 
         Parameters
@@ -106,8 +112,12 @@ class Listing:
         Listing
         """
         rows = list(records)
-        plain = (tuple(v.item() if hasattr(v, "item") else v for v in row.values()) for row in rows)
-        return cls(tuple(rows[0]) if rows else (), tuple(plain), level)
+        return cls._of(rows[0] if rows else (), (row.values() for row in rows), level)
+
+    @classmethod
+    def _of(cls, names: Iterable[str], rows: Iterable[Iterable[Any]], level: float = 0.95) -> Self:
+        plain = (tuple(v.item() if hasattr(v, "item") else v for v in row) for row in rows)
+        return cls(tuple(names), tuple(plain), level)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -123,21 +133,10 @@ class Listing:
         return require("pandas", "pandas").DataFrame(list(self.rows), columns=list(self.columns))
 
     def _cells(self) -> tuple[list[list[str]], list[bool]]:
-        styles = [
-            _COLUMNS.get(c, (c.replace("_", " ").capitalize(), _format_any)) for c in self.columns
-        ]
-        body = [
-            [
-                plain_text(v) if isinstance(v, str) else style[1](v)
-                for style, v in zip(styles, row, strict=True)
-            ]
-            for row in self.rows
-        ]
+        headings = [_heading(column, self.level) for column in self.columns]
+        body = [list(map(_format_cell, self.columns, row)) for row in self.rows]
         textual = [any(isinstance(v, str) for v in self[column]) for column in self.columns]
-        return [
-            [style[0].replace("{level}", f"{100 * self.level:g}%") for style in styles],
-            *body,
-        ], textual
+        return [headings, *body], textual
 
     def __repr__(self) -> str:
         cells, textual = self._cells()

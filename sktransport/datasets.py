@@ -1,14 +1,14 @@
 """Published simulation designs, with their true values."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
 from scipy.special import expit
 
+from sktransport._messages import check_count, check_one_of
 from sktransport._typing import Floats, Ints
 
 __all__ = ["ObservationalData", "TransportData", "make_observational", "make_transport"]
@@ -105,18 +105,18 @@ def make_transport(
     >>> data.X.shape, data.X_target.shape, round(data.truth, 3)
     ((500, 3), (2000, 3), 0.836)
     """
-    _check_size("n_study", n_study)
-    _check_size("n_target", n_target)
-    _check_choice("outcome_model", outcome_model, ("OR0", "OR1"))
-    _check_choice("selection_model", selection_model, ("PS0", "PS1"))
+    check_count("n_study", n_study, 1)
+    check_count("n_target", n_target, 1)
+    check_one_of("outcome_model", outcome_model, ("OR0", "OR1"))
+    check_one_of("selection_model", selection_model, ("PS0", "PS1"))
     rng = np.random.default_rng(random_state)
     X = _draw_population(rng, n_study, selection_model, target=False)
     X_target = _draw_population(rng, n_target, selection_model, target=True)
-    y = _untreated_mean(X, outcome_model) + rng.standard_normal(n_study)
-    treatment = None
+    mean, effect = _mean_and_effect(X, outcome_model)
+    y, treatment = mean + rng.standard_normal(n_study), None
     if trial:
         treatment = rng.integers(2, size=n_study, dtype=np.intp)
-        y += treatment * _effect(X, outcome_model)
+        y += treatment * effect
     truth = _transport_truth(outcome_model, selection_model, bool(trial))
     return TransportData(X, y, treatment, X_target, truth)
 
@@ -151,23 +151,13 @@ def make_observational(
     >>> data.X.shape, round(data.truth, 4)
     ((1000, 4), 0.1813)
     """
-    _check_size("n", n)
-    _check_choice("design", design, _OBSERVATIONAL)
+    check_count("n", n, 1)
+    check_one_of("design", design, _OBSERVATIONAL)
     rng = np.random.default_rng(random_state)
     covariates, treatment_logit, outcome_logit = _OBSERVATIONAL[design](*rng.random((4, n)))
     treatment = rng.binomial(1, expit(treatment_logit)).astype(np.intp)
     y = rng.binomial(1, expit(outcome_logit + treatment)).astype(np.float64)
     return ObservationalData(np.column_stack(covariates), y, treatment, _risk_difference(design))
-
-
-def _check_size(name: str, size: object) -> None:
-    if not isinstance(size, Integral) or size < 1:
-        raise ValueError(f"{name} must be a whole number of rows, 1 or more; got {size!r}.")
-
-
-def _check_choice(name: str, choice: object, choices: Collection[str]) -> None:
-    if choice not in list(choices):
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}; got {choice!r}.")
 
 
 def _target_probability(X: Floats, selection_model: str) -> Floats:
@@ -176,26 +166,20 @@ def _target_probability(X: Floats, selection_model: str) -> Floats:
     return np.asarray(expit(x1 - x2 + x3 + interaction))
 
 
-def _untreated_mean(X: Floats, outcome_model: str) -> Floats:
+def _mean_and_effect(X: Floats, outcome_model: str) -> tuple[Floats, Floats]:
+    """Give each row's mean outcome without treatment, and what treatment adds."""
     x1, _, x3 = X.T
-    mean: Floats = -0.5 + x1 + x3 if outcome_model == "OR0" else -1 + np.maximum(x1, 0) ** 2 + x3
-    return mean
+    if outcome_model == "OR0":
+        return -0.5 + x1 + x3, 1 - 0.5 * x3
+    return -1 + np.maximum(x1, 0) ** 2 + x3, 1 - 0.5 * x3 + 0.25 * x3**2
 
 
-def _effect(X: Floats, outcome_model: str) -> Floats:
-    x3 = X[:, 2]
-    effect: Floats = 1 - 0.5 * x3 + (0.25 * x3**2 if outcome_model == "OR1" else 0)
-    return effect
-
-
-def _draw_population(
-    rng: np.random.Generator, n: int, selection_model: str, *, target: bool
-) -> Floats:
+def _draw_population(rng: np.random.Generator, n: int, model: str, target: bool) -> Floats:
     X = np.empty((0, 3))
     while len(X) < n:
         # About half of the candidates belong to each population.
         candidates = rng.standard_normal((2 * (n - len(X)), 3))
-        in_target = rng.random(len(candidates)) < _target_probability(candidates, selection_model)
+        in_target = rng.random(len(candidates)) < _target_probability(candidates, model)
         X = np.concatenate([X, candidates[in_target == target]])
     return X[:n]
 
@@ -209,8 +193,8 @@ def _transport_truth(outcome_model: str, selection_model: str, trial: bool) -> f
     mass = np.tile(weights, 2) * np.exp(-(axis**2) / 2)
     X = np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), axis=-1).reshape(-1, 3)
     density = np.einsum("i,j,k", mass, mass, mass).ravel() * _target_probability(X, selection_model)
-    value = _effect if trial else _untreated_mean
-    return float(np.average(value(X, outcome_model), weights=density))
+    mean, effect = _mean_and_effect(X, outcome_model)
+    return float(np.average(effect if trial else mean, weights=density))
 
 
 # From four uniform draws: the covariates, the log odds of treatment, and the log odds of the

@@ -96,28 +96,17 @@ def compare(
     Comparison
         Prints as a table; :func:`sktransport.plots.plot_forest` draws it.
     """
-    entries = (
-        analyses[0]
-        if len(analyses) == 1 and isinstance(analyses[0], Mapping | list | tuple)
-        else analyses
-    )
-    named = (
-        [(str(k), v) for k, v in entries.items()]
-        if isinstance(entries, Mapping)
-        else [(None, v) for v in entries]
-    )
-    results = []
-    for name, entry in named:
-        result = (
-            entry
-            if isinstance(entry, Result | Estimate | SubgroupResults)
-            else estimate(entry, X_target, **options)
-        )
+    listed = len(analyses) == 1 and isinstance(analyses[0], Mapping | list | tuple)
+    entries, results = analyses[0] if listed else analyses, []
+    named = isinstance(entries, Mapping)
+    for name, result in entries.items() if isinstance(entries, Mapping) else enumerate(entries):
+        if not isinstance(result, Result | Estimate | SubgroupResults):
+            result = estimate(result, X_target, **options)
         if isinstance(result, SubgroupResults):
             raise InputError(
                 "compare takes one result for each analysis. Pick a subgroup, as results[level]."
             )
-        results.append((name, result))
+        results.append((str(name) if named else None, result))
     return line_up(results, measure, arm, reference)
 
 

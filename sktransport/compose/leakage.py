@@ -41,25 +41,17 @@ def check_search(search: Any, chain: Chain) -> None:
     """Refuse a search that varied a learner which its scoring could not see."""
     scorer = search.scorer_
     if isinstance(scorer, dict):
-        scorer = (
-            scorer.get(search.refit)
-            if isinstance(search.refit, str)
-            else next(
-                (value for value in scorer.values() if isinstance(value, NuisanceScorer)), None
-            )
-        )
+        ours = (value for value in scorer.values() if isinstance(value, NuisanceScorer))
+        scorer = scorer.get(search.refit) if isinstance(search.refit, str) else next(ours, None)
     seen = {"outcome"}
     if isinstance(scorer, NuisanceScorer):
         seen = set(ROLES) - ({"density_ratio"} if scorer.X_target is None else set())
-    candidates = [
-        unwrap(
-            clone(search.estimator).set_params(**clone(params, safe=False)), fitted=False
-        ).estimator
-        for params in search.cv_results_["params"]
-    ]
+    tried = clone(search.cv_results_["params"], safe=False)
+    models = (clone(search.estimator).set_params(**params) for params in tried)
+    candidates = [unwrap(model, fitted=False).estimator for model in models]
     for argument in (f"{role}_learner" for role in ROLES if role not in seen):
-        tried = {_settings(getattr(model, argument, None)) for model in candidates}
-        if len(tried) > 1:
+        distinct = {_settings(getattr(model, argument, None)) for model in candidates}
+        if len(distinct) > 1:
             target = "X_target" if hasattr(chain.estimator, "density_ratio_learner") else ""
             raise InputError(
                 f"The search varied {argument}, which its scoring cannot see, so the choice was "

@@ -41,28 +41,22 @@ class NuisanceScorer:
         population, fits = Population("ATE"), fitted.fits
         if self.X_target is not None and isinstance(chain.estimator, TransportEstimator):
             rows = transform(chain.steps, self.X_target)
-            target = read_target(
-                rows, fitted.study, self.sample_weight, self.clusters, refuse_new_levels=False
-            )
+            weights, clusters = self.sample_weight, self.clusters
+            target = read_target(rows, fitted.study, weights, clusters, new_levels=True)
             if settings.n_imputations:
                 target = impute(target, np.random.default_rng(settings.seed))
             population = Population.of(fitted.study, target)
         choice = settings.learners.density_ratio
         splits = zip(fits, fit_classifiers(fits, population, choice, settings.workers), strict=True)
-        scores = [
-            score for own, classifier in splits for score in assess(own, population, classifier)
-        ]
+        scores = [s for own, classifier in splits for s in assess(own, population, classifier)]
         if not scores:
             raise InputError(
                 f"{settings.estimator} has no model that can be scored without the target. "
                 "Use make_nuisance_scorer(X_target)."
             )
         # Logarithms make the sum free of units, so that no model drowns out another.
-        gains = [
-            np.log(s.null_risk / max(s.risk, 1e-12 * s.null_risk))
-            for s in scores
-            if s.null_risk > 0
-        ]
+        risks = [(score.risk, score.null_risk) for score in scores if score.null_risk > 0]
+        gains = [np.log(null / max(risk, 1e-12 * null)) for risk, null in risks]
         return float(np.sum(gains) / len(fits))
 
     def _accept_sample_weight(self) -> bool:

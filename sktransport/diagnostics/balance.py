@@ -23,9 +23,9 @@ def balance_table(
     unknown = np.full(len(profile.means), np.nan)
 
     def moments(shares: Floats | None) -> tuple[Floats, Floats]:
-        return (
-            (unknown, unknown) if shares is None else profile.moments_of(study.covariates, shares)
-        )
+        if shares is None:
+            return unknown, unknown
+        return profile.moments_of(study.covariates, shares)
 
     def comparisons() -> Iterator[tuple[str, tuple[Floats, ...], tuple[Floats, ...]]]:
         """Give the means and variances of a group and of its reference, before and after."""
@@ -60,22 +60,21 @@ def worsened_balance(support: Support, weights: Floats) -> list[str]:
     """Describe the arms that weighting takes further from the population."""
     study, cautions = support.study, []
     labels = study.covariates.encoding.labels(every_level=True)
-    goal, variance = moments_of(support.features, support.share)
+    goal, variance = support.moments
     for arm, seen in enumerate(study.seen.T):
         rows = np.flatnonzero(seen)
-        own = study.take(rows := rows[:: 1 + len(rows) * len(labels) // _CELLS_READ])
-        shares = own.survey * weights[rows, arm]
+        rows = rows[:: 1 + len(rows) * len(labels) // _CELLS_READ]
+        X, survey = study.covariates.take(rows).matrix(every_level=True), study.survey[rows]
+        shares = survey * weights[rows, arm]
         shares /= shares.sum()
-        X = own.covariates.matrix(every_level=True)
-        (before, own_variance), (after, _) = moments_of(X, own.survey), moments_of(X, shares)
-        error = np.linalg.norm(
-            totals(np.nan_to_num(X - after) * shares[:, None], own.units), axis=0
-        )
+        (plain, own_variance), (weighted, _) = moments_of(X, survey), moments_of(X, shares)
         scale = np.where(own_variance > 0, np.sqrt((variance + own_variance) / 2), np.inf)
-        before, after = np.abs(before - goal) / scale, np.abs(after - goal) / scale
-        worse = after > np.maximum(_IMBALANCE, before + _WORSENING)
-        if (worse := worse & (after > _Z * error / scale)).any():
-            j = int(np.argmax(np.where(worse, after, 0)))
+        before, after = np.abs(plain - goal) / scale, np.abs(weighted - goal) / scale
+        if not (worse := after > np.maximum(_IMBALANCE, before + _WORSENING)).any():
+            continue
+        errors = totals(np.nan_to_num(X - weighted) * shares[:, None], study.take(rows).units)
+        if (worse := worse & (after > _Z * np.linalg.norm(errors, axis=0) / scale)).any():
+            j = int(np.argmax(np.where(worse, after, 0).round(9)))  # the first of a tie
             cautions.append(
                 f"the weights take {study.describe_arm(arm)} further from the population in "
                 f"{labels[j]!r} ({before[j]:.2f} standard deviations before, {after[j]:.2f} "

@@ -11,6 +11,7 @@ from sktransport._tables import Block, Listing, Printable, format_number
 from sktransport._typing import Floats
 from sktransport.diagnostics.balance import balance_table
 from sktransport.diagnostics.findings import Findings
+from sktransport.diagnostics.nuisance_fit import mean_risks
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.matching import MatchedWeighting
 from sktransport.inference.terms import sum_by_arm
@@ -119,17 +120,9 @@ class Diagnostics(Printable):
         rows = []
         for arm, values in zip(study.arms[1:], propensity.T[1:], strict=True):
             mean = np.average(values, weights=study.survey)
-            variance = np.cov(values, aweights=study.survey)
-            rows.append(
-                {
-                    "arm": str(arm),
-                    "mean": mean,
-                    "sd": np.sqrt(variance),
-                    "min": values.min(),
-                    "max": values.max(),
-                }
-            )
-        return Listing.of(rows)
+            sd = np.sqrt(np.cov(values, aweights=study.survey))
+            rows.append((str(arm), mean, sd, values.min(), values.max()))
+        return Listing._of(("arm", "mean", "sd", "min", "max"), rows)
 
     @property
     def scores(self) -> dict[str, tuple[Floats, Floats]]:
@@ -160,21 +153,12 @@ class Diagnostics(Printable):
 
         The risk is on held-out rows, unless there was no sample splitting.
         """
-        repeats = defaultdict(list)
-        for fit in self._findings.fits:
-            repeats[fit.name, fit.loss].append((fit.risk, fit.null_risk))
-        risks = {key: np.mean(pairs, axis=0) for key, pairs in repeats.items()}
         rows = "held out" if self._cross_fitted else "in sample"
-        return Listing.of(
-            {
-                "model": name,
-                "loss": loss,
-                "rows": rows,
-                "risk": risk,
-                "explained": 1 - risk / null if null else np.nan,
-            }
-            for (name, loss), (risk, null) in risks.items()
+        cells = (
+            (name, loss, rows, risk, 1 - risk / null if null else np.nan)
+            for (name, loss, _), (risk, null) in mean_risks(self._findings.fits).items()
         )
+        return Listing._of(("model", "loss", "rows", "risk", "explained"), cells)
 
     @property
     def learners(self) -> Listing:
@@ -184,27 +168,16 @@ class Diagnostics(Printable):
             for member in fit.members:
                 folds[fit.shared_as or fit.name, *member[:2]].append(member[2:])
         rows = []
-        for (model, learner, loss), figures in folds.items():
+        for key, figures in folds.items():
             weights, risks, failures = zip(*figures, strict=True)
-            finite = [risk for risk in risks if np.isfinite(risk)]
-            rows.append(
-                {
-                    "model": model,
-                    "learner": learner,
-                    "loss": loss,
-                    "weight": np.mean(weights),
-                    "cv_risk": np.mean(finite) if finite else np.nan,
-                    "failure": next(filter(None, failures), ""),
-                }
-            )
-        return Listing.of(rows)
+            risk = np.mean([risk for risk in risks if np.isfinite(risk)] or np.nan)
+            rows.append((*key, np.mean(weights), risk, next(filter(None, failures), "")))
+        return Listing._of(("model", "learner", "loss", "weight", "cv_risk", "failure"), rows)
 
     @cached_property
     def _profile(self) -> Profile:
-        kept = self._findings.population
-        return (
-            kept if isinstance(kept, Profile) else Profile.of_population(self._analysis.study, kept)
-        )
+        kept, study = self._findings.population, self._analysis.study
+        return kept if isinstance(kept, Profile) else Profile.of_population(study, kept)
 
     @property
     def _weights(self) -> Floats:
@@ -214,9 +187,8 @@ class Diagnostics(Printable):
     @property
     def _pooled_weights(self) -> Floats:
         study, rule = self._analysis.study, self._analysis.rule
-        shares = (
-            rule.shares if isinstance(rule, MatchedWeighting) else study.survey * study.observed
-        )
+        observed = study.survey * study.observed
+        shares = rule.shares if isinstance(rule, MatchedWeighting) else observed
         sizes = np.bincount(study.arm, shares)
         return np.asarray(self._weights @ (sizes / self._weights.sum(axis=0)))
 

@@ -1,5 +1,6 @@
 """How well each nuisance model predicts rows that it has not seen."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -32,16 +33,22 @@ class NuisanceFit:
     """The name of the one model that serves this arm and the others."""
 
 
+def mean_risks(fits: Sequence[NuisanceFit]) -> dict[tuple[str, str, int], Floats]:
+    """Average each model's risk and a constant's over the repeats, by name, loss and rows."""
+    repeats = defaultdict(list)
+    for fit in fits:
+        repeats[fit.name, fit.loss, fit.rows].append((fit.risk, fit.null_risk))
+    return {model: np.mean(pairs, axis=0) for model, pairs in repeats.items()}
+
+
 def poor_models(fits: Sequence[NuisanceFit]) -> list[str]:
     """Describe the models that predict clearly worse than a constant, over the repeats."""
     cautions = []
-    for name in dict.fromkeys(fit.name for fit in fits):
-        own = [fit for fit in fits if fit.name == name]
-        risk, null = np.mean([(fit.risk, fit.null_risk) for fit in own], axis=0)
-        allowed = null * (_EXCESS_RISK + 2 / np.sqrt(own[0].rows))
-        if null and risk - null > max(allowed, _EXCESS_LOG_LOSS * (own[0].loss == "log loss")):
+    for (name, loss, rows), (risk, null) in mean_risks(fits).items():
+        allowed = null * (_EXCESS_RISK + 2 / np.sqrt(rows))
+        if null and risk - null > max(allowed, _EXCESS_LOG_LOSS * (loss == "log loss")):
             cautions.append(
-                f"the {name} model predicts worse than a constant ({own[0].loss} {risk:.3g} "
+                f"the {name} model predicts worse than a constant ({loss} {risk:.3g} "
                 f"against {null:.3g}), so choose a simpler learner or fewer covariates"
             )
     return cautions
@@ -52,33 +59,23 @@ def assess(
 ) -> Iterator[NuisanceFit]:
     """Score each nuisance of one split, beside the best constant."""
     study, own = fit.study, fit.held_out
-    rows = np.arange(len(study))
+    given, survey = (np.arange(len(study)), study.arm), study.survey
     if own.predictions is not None:
-        parts = fit.models["outcome"].parts
-        predicted = own.predictions[rows, study.arm]
+        parts, predicted = fit.models["outcome"].parts, own.predictions[given]
         # Always arm by arm, so that scores compare however the arms were fitted.
         for arm, (label, seen) in enumerate(zip(study.arms, study.seen.T, strict=True)):
             name = "outcome" if label is None else f"outcome ({label})"
             models = parts[arm] if arm < len(parts) else ()
-            scored = _regression(
-                name, study.outcome[seen], predicted[seen], study.survey[seen], models
-            )
+            scored = _regression(name, study.outcome[seen], predicted[seen], survey[seen], models)
             yield replace(scored, shared_as="outcome") if len(parts) == 1 else scored
     if own.effect is not None:
         models = fit.models["effect"].parts[0]
-        yield _regression("effect", fit.pseudo_effects(own), own.effect[:, 0], study.survey, models)
+        yield _regression("effect", fit.pseudo_effects(own), own.effect[:, 0], survey, models)
     if "propensity" in fit.models:
-        models = fit.models["propensity"].parts[0]
-        yield _classification(
-            "propensity", study.arm, own.propensity[rows, study.arm], study.survey, models
-        )
+        yield _classification(fit, "propensity", study.arm, own.propensity[given])
     if own.observation is not None:
-        chance = own.observation[rows, study.arm]
-        likelihood = np.where(study.observed, chance, 1 - chance)
-        models = fit.models["missingness"].parts[0]
-        yield _classification(
-            "missingness", study.observed.astype(np.intp), likelihood, study.survey, models
-        )
+        likelihood = np.where(study.observed, own.observation[given], 1 - own.observation[given])
+        yield _classification(fit, "missingness", study.observed.astype(np.intp), likelihood)
     if classifier is not None and (target := population.target) is not None:
         # As a classifier between two samples of equal size.
         in_study = np.average(np.log1p(classifier.ratios[0]), weights=study.survey)
@@ -96,16 +93,16 @@ def _regression(
     return NuisanceFit(name, "squared error", risk, null, len(weights), _members(models))
 
 
-def _classification(
-    name: str, classes: Ints, likelihood: Floats, weights: Floats, models: Sequence[Learner]
-) -> NuisanceFit:
-    share = weights / weights.sum()
+def _classification(fit: StudyFit, role: str, classes: Ints, likelihood: Floats) -> NuisanceFit:
+    share = fit.study.survey / fit.study.survey.sum()
     prior = np.bincount(classes, share)
     risk, null = (
         -float(mass @ np.log(np.maximum(probability, SMALLEST_PROBABILITY)))
         for mass, probability in ((share, likelihood), (prior, prior))
     )
-    return NuisanceFit(name, "log loss", risk, null, len(weights), _members(models))
+    return NuisanceFit(
+        role, "log loss", risk, null, len(share), _members(fit.models[role].parts[0])
+    )
 
 
 def _members(models: Sequence[Learner]) -> tuple[tuple[str, str, float, float, str], ...]:

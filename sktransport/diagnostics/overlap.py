@@ -5,7 +5,7 @@ import numpy as np
 from sktransport._messages import InputError, InputWarning, arg
 from sktransport._typing import Bools, Floats
 from sktransport.diagnostics.support import Support
-from sktransport.samples.profile import Profile, moments_of, name_largest, standardized_difference
+from sktransport.samples.profile import Profile, name_largest, standardized_difference
 
 # Shares of the population: beyond the range of one column, or beyond the largest weight, which
 # combines all columns and so is exceeded more readily.
@@ -47,7 +47,7 @@ def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
 
 def refuse_unreachable_means(support: Support, beyond: Floats, where: str) -> None:
     """Refuse to weight towards a mean that is outside the rows' range: no weights can give it."""
-    table, goal = support.study.covariates, moments_of(support.features, support.share)[0]
+    table, goal = support.study.covariates, support.moments[0]
     for arm, j in np.argwhere(support.beyond_chance(beyond, 1e-4) > _REFUSE_RECODED):
         own = table.matrix(every_level=True)[support.rows_of(arm), j]
         if not np.nanmin(own) <= goal[j] <= np.nanmax(own):
@@ -108,7 +108,7 @@ def _exceeds(support: Support, shares: Floats, limit: float) -> Bools:
 def _most_shifted(support: Support, arm: int) -> str:
     table = support.study.covariates.take(np.flatnonzero(support.rows_of(arm)))
     own = Profile.of([(table, np.ones(len(table)))])
-    means, variances = moments_of(support.features, support.share)
+    means, variances = support.moments
     shifts = standardized_difference(means, own.means, own.variances + _TINY)
     spreads = np.log((variances + _TINY) / (own.variances + _TINY)) / 2
     return name_largest(np.fmax(np.abs(shifts), np.abs(spreads)), own.covariates)

@@ -1,6 +1,7 @@
 """How much of the population lies where the study has no one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import gammaln
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.inference.terms import Term
 from sktransport.samples.population import Population
+from sktransport.samples.profile import moments_of
 from sktransport.samples.sample import Study
 
 _MAX_CELLS = 1_000_000
@@ -52,17 +54,17 @@ class Support:
             start += len(sample)
         share = weights[rows] / weights[rows].sum()
         units = sum(sample.count_units() for sample, _ in parts)
-        return cls(study, reference, rows, np.vstack(features), share, np.vstack(foreign), units)
+        sampled = np.asfortranarray(np.vstack(features))
+        return cls(study, reference, rows, sampled, share, np.vstack(foreign), units)
 
     def beyond_columns(self) -> Floats:
         """Give, for each arm and feature, the share of the population outside the range."""
         shares = []
         for rows in self.reference.T:
             chunks = self.study.covariates.chunks(np.flatnonzero(rows))
-            matrices = (chunk.matrix(every_level=True) for _, chunk in chunks)
-            ranges = np.vstack(
-                [f.reduce(matrix) for matrix in matrices for f in (np.fmin, np.fmax)]
-            )
+            # By columns, in which order numpy reduces a long table much faster.
+            matrices = (np.asfortranarray(chunk.matrix(every_level=True)) for _, chunk in chunks)
+            ranges = [end.reduce(matrix) for matrix in matrices for end in (np.fmin, np.fmax)]
             low, high = np.fmin.reduce(ranges), np.fmax.reduce(ranges)
             shares.append(self.share @ ((self.features < low) | (self.features > high)))
         return np.broadcast_to(shares, (len(self.study.arms), self.features.shape[1]))
@@ -80,10 +82,8 @@ class Support:
 
         Half of the rows find the direction and the other half measure along it.
         """
-        sites, encoding = self.study.sites, self.study.covariates.encoding
-        of_sites = np.isin(
-            encoding.sources(every_level=True), () if sites is None else sites.columns
-        )
+        site_columns = () if self.study.sites is None else self.study.sites.columns
+        of_sites = np.isin(self.study.covariates.encoding.sources(every_level=True), site_columns)
         shares = []
         for rows in self.reference.T:
             chosen = np.random.default_rng(0).permutation(np.flatnonzero(rows))
@@ -113,6 +113,11 @@ class Support:
         log_ratio = _log_choose(m, k) - _log_choose(n + m, k + 1)
         chance = np.exp(log_ratio) * ((m - k) / (k + 1) + n)
         return np.where(shares.size * chance < level, shares, 0)
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """The population's means and variances."""
+        return moments_of(self.features, self.share)
 
     def rows_of(self, arm: int) -> Bools:
         """Mark the study rows that make up an arm's support."""

@@ -4,7 +4,6 @@ import numpy as np
 
 from sktransport._messages import InputError, arg
 from sktransport.engine.settings import ROLES, Settings
-from sktransport.learners.models.density_ratio import EntropyBalancing
 from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.checks import check_far_values, check_gaps, check_study_values
 from sktransport.samples.population import Population
@@ -98,13 +97,14 @@ def _check_values(study: Study, settings: Settings) -> None:
     check_study_values(study, settings.continuous, settings.keep_far_values)
 
 
+def _libraries(settings: Settings) -> dict[str, str]:
+    choices = {role: getattr(settings.learners, role) for role in ROLES}
+    return {role: choice for role, choice in choices.items() if isinstance(choice, str)}
+
+
 def _check_passthrough(table: Table, argument: str, settings: Settings, roles: set[str]) -> None:
     """Refuse gaps that would be passed to a named library, none of which takes them."""
-    named = [
-        role
-        for role in ROLES
-        if role in roles and isinstance(getattr(settings.learners, role), str)
-    ]
+    named = [role for role in _libraries(settings) if role in roles]
     if table.gaps and not settings.n_imputations and named:
         raise InputError(
             f"Column {table.encoding.names[next(iter(table.gaps))]!r} of {argument} has missing "
@@ -122,7 +122,7 @@ def check_summary_options(settings: Settings, inference: str, given: dict[str, o
         )
     learner = settings.learners.density_ratio
     changed = {
-        "density_ratio_learner": repr(learner) not in (repr("glm"), repr(EntropyBalancing())),
+        "density_ratio_learner": learner != "glm" and repr(learner) != "EntropyBalancing()",
         "max_weight": settings.max_weight not in ("auto", None),
         "normalize_weights": not settings.normalize_weights,
         "inference": inference != "auto",
@@ -139,11 +139,7 @@ def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
     predictions = fit.held_out.predictions
     if settings.rule.doubly_robust or settings.learners.effect is not None or predictions is None:
         return
-    if (
-        settings.learners.pooled
-        and len(fit.study.arms) > 1
-        and not np.ptp(predictions, axis=1).any()
-    ):
+    if settings.learners.pooled and len(fit.study.arms) > 1 and not np.ptp(predictions, 1).any():
         raise InputError(
             f"With {arg('arms=' + repr('pooled'))}, outcome_learner predicted the same under every "
             "arm. The arm is the last column, named 'treatment' in a frame: see that the learner "
@@ -153,19 +149,14 @@ def check_arm_is_used(fit: StudyFit, settings: Settings) -> None:
 
 def check_cells(case: Case, settings: Settings) -> None:
     """Refuse an empty cell under the saturated library, where nothing identifies the mean."""
-    saturated = [role for role in ROLES if getattr(settings.learners, role) == "saturated"]
+    saturated = [role for role, name in _libraries(settings).items() if name == "saturated"]
     if not saturated:
         return
     study, encoding = case.study, case.study.covariates.encoding
-    needed = np.vstack(
-        [
-            np.unique(sample.covariates.values[weights > 0], axis=0)
-            for sample, weights in case.population.parts(study)
-        ]
-    )
-    cells, cell = np.unique(
-        np.vstack([study.covariates.values, needed]), axis=0, return_inverse=True
-    )
+    parts = case.population.parts(study)
+    needed = [np.unique(sample.covariates.values[weights > 0], axis=0) for sample, weights in parts]
+    stacked = np.vstack([study.covariates.values, *needed])
+    cells, cell = np.unique(stacked, axis=0, return_inverse=True)
     for arm, seen in enumerate(study.seen.T):
         # The density ratio alone needs the cell in the study, whatever the arm.
         rows = seen | (saturated == ["density_ratio"])

@@ -68,7 +68,7 @@ def _site_effects(outcome: Outcome, fit: StudyFit, codes: Ints, n_sites: int) ->
     """Give each fold's mean predictions at each site."""
     by_fold = (outcome.predictions(fit.in_fold(fold)) for fold in range(len(fit.folds)))
     sums = np.stack([totals(values, codes, n_sites) for values in by_fold], axis=1)
-    return sums / np.bincount(codes, minlength=n_sites).clip(1)[:, None, None]
+    return np.asarray(sums / np.bincount(codes, minlength=n_sites).clip(1)[:, None, None])
 
 
 def _stack(arrays: Sequence[Data]) -> Data:

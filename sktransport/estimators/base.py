@@ -1,6 +1,6 @@
 """What every estimator has: ``fit``, and for those with an outcome model, ``predict``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -72,21 +72,11 @@ class CausalEstimator(BaseEstimator):
                 "The target is an argument of estimate."
             )
         self.__dict__.pop("_fitted", None)  # a failed refit must not leave the old answer behind
-        params = self.get_params(deep=False)
-        # A subclass with its own signature still has the options that it passed up.
-        params = {
-            name: value for name, value in vars(self).items() if not name.endswith("_")
-        } | params
+        # Not get_params: a subclass with its own signature still has the options that it passed up.
+        params = {option.name: getattr(self, option.name) for option in fields(self)}
         settings = read_settings(type(self).__name__, self._rule, params)
-        study = read_study(
-            X,
-            y,
-            treatment,
-            params["control"],
-            fit_params.get("sample_weight"),
-            clusters,
-            settings.continuous,
-        )
+        weights = fit_params.get("sample_weight")
+        study = read_study(X, y, treatment, self.control, weights, clusters, settings.continuous)
         validate_data(self, X, skip_check_array=True)
         self._fitted = fit(study, settings)
         self.arms_ = study.arms
@@ -132,15 +122,24 @@ class CausalEstimator(BaseEstimator):
     def _check_columns(self, X: Data) -> None:
         """Count the columns of an array, which unlike a frame's can only be matched by position."""
         named = self._fitted_study().study.covariates.encoding.library is not None
-        if (
-            not (named and nw.dependencies.is_into_dataframe(X))
-            and len(getattr(X, "shape", ())) == 2
-        ):
+        by_name = named and nw.dependencies.is_into_dataframe(X)
+        if not by_name and len(getattr(X, "shape", ())) == 2:
             validate_data(self, X, skip_check_array=True, reset=False)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class WeightsMixin:
+    """The options of the estimators that weight."""
+
+    normalize_weights: bool = True
+    max_weight: float | str | None = "auto"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class OutcomeModelMixin(RegressorMixin, CausalEstimator):
-    """``predict`` and ``score`` for the estimators that have an outcome model."""
+    """``arms``, ``predict`` and ``score`` for the estimators that have an outcome model."""
+
+    arms: str = "separate"
 
     __metadata_request__predict: ClassVar = {"treatment": True}
     __metadata_request__score: ClassVar = {"treatment": True, "sample_weight": True}

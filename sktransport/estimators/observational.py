@@ -5,7 +5,7 @@ from typing import Any
 
 from sktransport._typing import Learner
 from sktransport.engine.estimate import estimate
-from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin
+from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin, WeightsMixin
 from sktransport.estimators.docstrings import document_options
 from sktransport.inference import rules
 from sktransport.results.result import Result
@@ -34,16 +34,14 @@ class ObservationalEstimator(CausalEstimator):
             With ``by``, a result for each level.
         """
         fitted = self._fitted_study()
-        population = Population.within(fitted.study, estimand)
-        return estimate(
-            fitted,
-            with_subgroups(population, by, fitted.study, None, fitted.settings.n_imputations > 0),
-        )
+        study, imputing = fitted.study, fitted.settings.n_imputations > 0
+        population = Population.within(study, estimand)
+        return estimate(fitted, with_subgroups(population, by, study, None, imputing))
 
 
 @document_options
 @dataclass(eq=False, repr=False)
-class TMLE(OutcomeModelMixin, ObservationalEstimator):
+class TMLE(WeightsMixin, OutcomeModelMixin, ObservationalEstimator):
     """Targeted maximum likelihood estimation, with cross-fitted super learning.
 
     It is consistent if either the outcome model or the propensity model is right, and its arm
@@ -63,16 +61,13 @@ class TMLE(OutcomeModelMixin, ObservationalEstimator):
     propensity_learner: str | Learner = "auto"
     cv: Any = 5
     _: KW_ONLY
-    arms: str = "separate"
     fluctuation: str = "weighted"
     missingness_learner: str | Learner = "auto"
-    normalize_weights: bool = True
-    max_weight: float | str | None = "auto"
 
 
 @document_options
 @dataclass(eq=False, repr=False)
-class AIPW(OutcomeModelMixin, ObservationalEstimator):
+class AIPW(WeightsMixin, OutcomeModelMixin, ObservationalEstimator):
     """Augmented inverse probability weighting, with cross-fitted super learning.
 
     It is consistent if either the outcome model or the propensity model is right.
@@ -84,10 +79,7 @@ class AIPW(OutcomeModelMixin, ObservationalEstimator):
     propensity_learner: str | Learner = "auto"
     cv: Any = 5
     _: KW_ONLY
-    arms: str = "separate"
     missingness_learner: str | Learner = "auto"
-    normalize_weights: bool = True
-    max_weight: float | str | None = "auto"
 
 
 @document_options
@@ -102,13 +94,11 @@ class GFormula(OutcomeModelMixin, ObservationalEstimator):
 
     outcome_learner: str | Learner = "glm"
     cv: Any = 1
-    _: KW_ONLY
-    arms: str = "separate"
 
 
 @document_options
 @dataclass(eq=False, repr=False)
-class IPTW(ObservationalEstimator):
+class IPTW(WeightsMixin, ObservationalEstimator):
     """Inverse probability of treatment weighting.
 
     It is consistent only if the propensity model is right.
@@ -120,13 +110,11 @@ class IPTW(ObservationalEstimator):
     cv: Any = 1
     _: KW_ONLY
     missingness_learner: str | Learner = "glm"
-    normalize_weights: bool = True
-    max_weight: float | str | None = "auto"
 
 
 @document_options
 @dataclass(eq=False, repr=False)
-class IPTWRA(OutcomeModelMixin, ObservationalEstimator):
+class IPTWRA(WeightsMixin, OutcomeModelMixin, ObservationalEstimator):
     """Regression adjustment, with the outcome model fitted under inverse probability weights.
 
     With GLMs it is consistent if either model is right. The weights depend on the estimand, so
@@ -139,7 +127,4 @@ class IPTWRA(OutcomeModelMixin, ObservationalEstimator):
     propensity_learner: str | Learner = "glm"
     cv: Any = 1
     _: KW_ONLY
-    arms: str = "separate"
     missingness_learner: str | Learner = "glm"
-    normalize_weights: bool = True
-    max_weight: float | str | None = "auto"

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.utils import check_random_state
 
-from sktransport._messages import InputError, arg
+from sktransport._messages import InputError, arg, check_count, check_one_of
 from sktransport._parallel import Workers
 from sktransport.engine.settings import ROLES, Settings
 from sktransport.inference.rules import Rule, Targeted
@@ -27,18 +27,18 @@ _CHOICES = {
 def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> Settings:
     """Check parameters; those that an estimator lacks take values that do nothing."""
     for name, choices in _CHOICES.items():
-        if params.setdefault(name, choices[0]) not in choices:
-            raise InputError(f"{name} must be one of {list(choices)}; got {params[name]!r}.")
+        check_one_of(name, params.setdefault(name, choices[0]), choices)
     cv, max_weight, random_state = params["cv"], params.get("max_weight"), params["random_state"]
     if isinstance(cv, Real | str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-        _check_count("cv", cv, 1, ", a splitter or a list of splits")
+        check_count("cv", cv, 1, ", a splitter or a list of splits")
     elif not hasattr(cv, "split"):
         cv = list(cv)
     if params["n_repeats"] != "auto":
-        _check_count("n_repeats", params["n_repeats"], 1, " or 'auto'")
-    _check_count("n_bootstrap", params["n_bootstrap"], 2)
-    _check_count("n_imputations", params["n_imputations"], 2)
-    if max_weight not in ("auto", None) and not _is_bound(max_weight):
+        check_count("n_repeats", params["n_repeats"], 1, " or 'auto'")
+    check_count("n_bootstrap", params["n_bootstrap"], 2)
+    check_count("n_imputations", params["n_imputations"], 2)
+    is_bound = isinstance(max_weight, Real) and float(max_weight) > 1
+    if not (is_bound or max_weight in ("auto", None)):
         raise InputError(
             f"{arg('max_weight')} must be 'auto', None or a number above 1; got {max_weight!r}. "
             "For a propensity floor of 0.025, pass 40."
@@ -53,6 +53,7 @@ def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> S
             )
         inference = "bootstrap"
     seeded = isinstance(random_state, Integral)
+    usable = seeded and random_state >= 0
     return Settings(
         estimator,
         rule,
@@ -65,11 +66,7 @@ def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> S
         params["n_bootstrap"],
         params["n_imputations"] if params["missing_covariates"] == "impute" else 0,
         Workers(params["n_jobs"], bool(params["verbose"])),
-        int(
-            random_state
-            if seeded and random_state >= 0
-            else check_random_state(random_state).randint(2**31)
-        ),
+        int(random_state if usable else check_random_state(random_state).randint(2**31)),
         int(random_state) if seeded else None,
         params["outcome_type"] == "continuous",
         params["far_values"] == "keep",
@@ -98,14 +95,3 @@ def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
         borrow=is_default_library(choices.get("outcome")) and not pooled and rule.doubly_robust,
         treatment_probability=params.get("treatment_probability"),
     )
-
-
-def _is_bound(value: Any) -> bool:
-    return isinstance(value, Real) and float(value) > 1
-
-
-def _check_count(name: str, value: Any, least: int, alternatives: str = "") -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(
-            f"{arg(name)} must be a whole number from {least} up{alternatives}; got {value!r}."
-        )

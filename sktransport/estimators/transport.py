@@ -3,11 +3,11 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from sktransport._messages import InputError
+from sktransport._messages import check_one_of
 from sktransport._typing import Data, Learner
 from sktransport.engine.checks import check_summary_options
 from sktransport.engine.estimate import estimate
-from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin
+from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin, WeightsMixin
 from sktransport.estimators.docstrings import document_options
 from sktransport.inference import rules
 from sktransport.results.result import Result
@@ -18,8 +18,12 @@ from sktransport.samples.subgroups import with_subgroups
 from sktransport.samples.summary import TargetSummary
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TransportEstimator(CausalEstimator):
     """Base class of the estimators whose population is a target."""
+
+    treatment_probability: Any = None
+    propensity_learner: str | Learner | None = None
 
     def estimate(
         self,
@@ -55,31 +59,21 @@ class TransportEstimator(CausalEstimator):
             With ``by``, a result for each level.
         """
         fitted = self._fitted_study()
-        if nested not in (True, False):
-            raise InputError(f"nested must be True or False; got {nested!r}.")
+        study, imputing = fitted.study, fitted.settings.n_imputations > 0
+        check_one_of("nested", nested, (True, False))
         if isinstance(X_target, TargetSummary):
-            given = {
-                "sample_weight": sample_weight,
-                "clusters": clusters,
-                "nested": nested or None,
-                "by": by,
-            }
-            check_summary_options(fitted.settings, self.inference, given)
+            given = {"sample_weight": sample_weight, "clusters": clusters, "nested": nested or None}
+            check_summary_options(fitted.settings, self.inference, given | {"by": by})
             return estimate(fitted, Population("summary", summary=X_target))
         self._check_columns(X_target)
-        target = read_target(X_target, fitted.study, sample_weight, clusters)
-        population = Population.of(fitted.study, target, nested)
-        return estimate(
-            fitted,
-            with_subgroups(
-                population, by, fitted.study, X_target, fitted.settings.n_imputations > 0
-            ),
-        )
+        target = read_target(X_target, study, sample_weight, clusters)
+        population = Population.of(study, target, nested)
+        return estimate(fitted, with_subgroups(population, by, study, X_target, imputing))
 
 
 @document_options
 @dataclass(eq=False, repr=False)
-class TransportDR(OutcomeModelMixin, TransportEstimator):
+class TransportDR(WeightsMixin, OutcomeModelMixin, TransportEstimator):
     """Transport by the doubly robust one-step rule, with cross-fitted super learning.
 
     The target's mean of the outcome model, corrected by the study's weighted residuals. It is
@@ -99,18 +93,13 @@ class TransportDR(OutcomeModelMixin, TransportEstimator):
     density_ratio_learner: str | Learner = "auto"
     cv: Any = 5
     _: KW_ONLY
-    arms: str = "separate"
     effect_learner: str | Learner | None = None
-    treatment_probability: Any = None
-    propensity_learner: str | Learner | None = None
     missingness_learner: str | Learner = "auto"
-    normalize_weights: bool = True
-    max_weight: float | str | None = "auto"
 
 
 @document_options
 @dataclass(eq=False, repr=False)
-class TransportTMLE(OutcomeModelMixin, TransportEstimator):
+class TransportTMLE(WeightsMixin, OutcomeModelMixin, TransportEstimator):
     """Transport by targeted maximum likelihood, with cross-fitted super learning.
 
     As robust as :class:`TransportDR`, and its arm means stay within the outcome's range.
@@ -122,13 +111,8 @@ class TransportTMLE(OutcomeModelMixin, TransportEstimator):
     density_ratio_learner: str | Learner = "auto"
     cv: Any = 5
     _: KW_ONLY
-    arms: str = "separate"
     fluctuation: str = "weighted"
-    treatment_probability: Any = None
-    propensity_learner: str | Learner | None = None
     missingness_learner: str | Learner = "auto"
-    normalize_weights: bool = True
-    max_weight: float | str | None = "auto"
 
 
 @document_options
@@ -145,16 +129,13 @@ class TransportImputation(OutcomeModelMixin, TransportEstimator):
     outcome_learner: str | Learner = "glm"
     cv: Any = 1
     _: KW_ONLY
-    arms: str = "separate"
     effect_learner: str | Learner | None = None
-    treatment_probability: Any = None
-    propensity_learner: str | Learner | None = None
     missingness_learner: str | Learner = "glm"
 
 
 @document_options
 @dataclass(eq=False, repr=False)
-class TransportWeighting(TransportEstimator):
+class TransportWeighting(WeightsMixin, TransportEstimator):
     """Transport by weighting the study to the target, or to a published table.
 
     It is consistent only if the density ratio is right. Given a :class:`TargetSummary`, it is
@@ -166,8 +147,4 @@ class TransportWeighting(TransportEstimator):
     density_ratio_learner: str | Learner = "glm"
     cv: Any = 1
     _: KW_ONLY
-    treatment_probability: Any = None
-    propensity_learner: str | Learner | None = None
     missingness_learner: str | Learner = "glm"
-    normalize_weights: bool = True
-    max_weight: float | str | None = "auto"

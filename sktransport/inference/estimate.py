@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from scipy.special import ndtri, stdtr, stdtrit
 
-from sktransport._messages import InputError
+from sktransport._messages import InputError, check_one_of
 from sktransport._tables import format_interval, format_number, format_p
 
 
@@ -43,8 +43,7 @@ class Estimate:
     level: float = field(default=0.95, kw_only=True, compare=False)
 
     def __post_init__(self) -> None:
-        if self.scale not in ("identity", "log"):
-            raise InputError(f"scale must be 'identity' or 'log'; got {self.scale!r}.")
+        check_one_of("scale", self.scale, ("identity", "log"))
         if not (math.isfinite(self.estimate) and 0 <= self.std_error < math.inf):
             raise InputError(
                 "estimate must be finite, and std_error finite and not negative; "
@@ -136,13 +135,8 @@ class Estimate:
         std_error = math.hypot(self.std_error, other.std_error)
         inverse = sum((e.std_error / std_error) ** 4 / e.df for e in (self, other) if e.std_error)
         df = 1 / inverse if inverse else math.inf
-        return Estimate(
-            self._natural(self._centre - other._centre),
-            std_error,
-            self.scale,
-            df=df,
-            level=self.level,
-        )
+        value = self._natural(self._centre - other._centre)
+        return Estimate(value, std_error, self.scale, df=df, level=self.level)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the figures as plain numbers, with the interval."""

@@ -48,7 +48,8 @@ def balance_sites(
 
     def raked_weights(rows: SampleValues, tables: list[Table], at: Ints) -> Floats:
         tilts = [features(chunk) @ slopes for table in tables for _, chunk in table.chunks()]
-        return rows.weights * np.exp((offsets[at] + np.vstack(tilts)).clip(max=_LARGEST_TILT))
+        logs: Floats = (offsets[at] + np.vstack(tilts)).clip(max=_LARGEST_TILT)
+        return rows.weights * np.exp(logs)
 
     of_population = raked_weights(term.population, [table for table, _ in others], codes[1])
     return term.with_weights(raked_weights(term.study, [own], codes[0]), of_population)

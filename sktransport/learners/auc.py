@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
+from scipy.stats import rankdata
 from sklearn.base import is_classifier
 from sklearn.utils import check_array, column_or_1d
 
@@ -152,19 +153,13 @@ def _pool(
         case = positive[test]
         if case.all() or not case.any():
             raise ValueError("A fold has only one class of y, and so no AUC. Use fewer folds.")
-        placement = np.empty(len(test))
-        placement[case] = _share_below(scores[case], scores[~case])
-        placement[~case] = 1 - _share_below(scores[~case], scores[case])
+        # The share of the other class that is below each score, a tie counting half.
+        placement = rankdata(scores)
+        placement[case] = (placement[case] - rankdata(scores[case])) / (~case).sum()
+        placement[~case] = 1 - (placement[~case] - rankdata(scores[~case])) / case.sum()
         aucs.append(float(placement[case].mean()))
         influence = (placement - aucs[-1]) / np.where(case, prevalence, 1 - prevalence)
         # The variance is the mean over the folds of the mean squared influence, over n.
         contributions[test] = influence / np.sqrt(len(tests) * len(test) * len(rows))
     std_error = float(np.linalg.norm(np.bincount(units, contributions)))
     return CrossValidatedAUC(float(np.mean(aucs)), std_error, tuple(aucs))
-
-
-def _share_below(scores: Floats, others: Floats) -> Floats:
-    """The share of ``others`` below each score, a tie counting half as it does in the AUC."""
-    others = np.sort(others)
-    ranks = np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")
-    return np.asarray(ranks / (2 * len(others)))

@@ -1,7 +1,7 @@
 """Axes, row labels and legends on which users' labels stay plain text."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 from sktransport._extras import require
@@ -86,30 +86,19 @@ def log_axis(ax: Axes, which: str) -> None:
     axis.set_minor_locator(ticker.NullLocator())
 
 
-def write_beside(ax: Axes, texts: Sequence[str]) -> None:
+def write_beside(ax: Axes, texts: Iterable[str]) -> None:
     """Write a column of figures to the right of the rows."""
+    place = {"xycoords": ax.get_yaxis_transform(), "xytext": (8, 0), "textcoords": "offset points"}
     for row, text in enumerate(texts):
-        ax.annotate(
-            text,
-            (1, row),
-            xycoords=ax.get_yaxis_transform(),
-            xytext=(8, 0),
-            textcoords="offset points",
-            va="center",
-            fontsize="small",
-            **PLAIN,
-        )
+        ax.annotate(text, (1, row), va="center", fontsize="small", **place, **PLAIN)
 
 
 def add_legend(ax: Axes, entries: Sequence[tuple[Any, str]], *, beside: bool = False) -> None:
     """Put a key to these artists above the axes or beside them, clear of the data."""
-    place = (
-        {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-        if beside
-        else {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 2}
-    )
+    place = {"loc": "upper left"} if beside else {"loc": "lower right", "ncols": 2}
+    style = {"bbox_to_anchor": (1, 1), "frameon": False, "fontsize": "small"}
     # The labels go in afterwards, since matplotlib drops those that begin with an underscore.
     handles = [handle for handle, _ in entries]
-    legend = ax.legend(handles, ["-"] * len(entries), frameon=False, fontsize="small", **place)
+    legend = ax.legend(handles, ["-"] * len(entries), **place, **style)
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=shorten(label), **PLAIN)

@@ -48,12 +48,9 @@ def plot_overlap(result: Result, *, ax: Axes | None = None) -> Axes:
             "plot_overlap needs a density-ratio or a propensity model fitted to rows, and this "
             f"result has neither ({result.title}). plot_balance compares the groups' covariates."
         )
-    by_arm = not result._findings.ratios
-    ax = _histograms(ax, scores, log=not by_arm)
-    if by_arm:
-        set_xlabel(ax, f"Propensity for arm {result.arms[-1]}")
-    else:
-        set_xlabel(ax, "Density ratio, target over study")
+    ax = _histograms(ax, scores, log=(ratios := bool(result._findings.ratios)))
+    propensity = f"Propensity for arm {result.arms[-1]}"
+    set_xlabel(ax, "Density ratio, target over study" if ratios else propensity)
     return ax
 
 
@@ -121,17 +118,12 @@ def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) 
     differences = np.clip(differences[:, :, shown], -edge, edge)
 
     ax, key = axes(ax, [names[j] for j in shown]), []
-    for stage, values in zip(("before", "after"), differences, strict=True):
+    for stage, fill, values in zip(("before", "after"), ("none", "full"), differences, strict=True):
         for k, comparison in enumerate(comparisons):
             if not np.isnan(values[k]).all():
-                (points,) = ax.plot(
-                    values[k],
-                    np.arange(len(shown)) + 0.3 * ((k + 0.5) / len(comparisons) - 0.5),
-                    _MARKERS[k % len(_MARKERS)],
-                    color=f"C{k}",
-                    markersize=5,
-                    fillstyle="none" if stage == "before" else "full",
-                )
+                rows = np.arange(len(shown)) + 0.3 * ((k + 0.5) / len(comparisons) - 0.5)
+                style = f"C{k % 10}{_MARKERS[k % len(_MARKERS)]}"
+                (points,) = ax.plot(values[k], rows, style, markersize=5, fillstyle=fill)
                 key.append((points, f"{comparison}, {stage} weighting"))
     for position, style in ((0, "-"), (-_BALANCED, ":"), (_BALANCED, ":")):
         ax.axvline(position, color="0.45", linestyle=style, linewidth=0.8, zorder=1)
@@ -181,13 +173,11 @@ def plot_risks(source: Result | Learner, *, ax: Axes | None = None) -> Axes:
         ax.plot(relative, rows, "o", color=f"C{k}")
     ax.axvline(1, color="0.45", linewidth=0.8, zorder=1)
     log_axis(ax, "x")
-    write_beside(
-        ax,
-        [
-            "failed" if np.isnan(risk) else f"risk {format_number(risk)}, weight {weight:.2f}"
-            for risk, weight in zip(risks, weights, strict=True)
-        ],
+    texts = (
+        "failed" if np.isnan(risk) else f"risk {format_number(risk)}, weight {weight:.2f}"
+        for risk, weight in zip(risks, weights, strict=True)
     )
+    write_beside(ax, texts)
     set_xlabel(ax, "Cross-validated risk over the best member's")
     return ax
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from sktransport._messages import check_one_of
 from sktransport._tables import format_interval, format_number
 from sktransport.inference.estimate import Estimate
 from sktransport.plots._canvas import Axes, axes, log_axis, set_xlabel, write_beside
-from sktransport.results.arm_means import ArmMeans, Quantity, check_measure
+from sktransport.results.arm_means import MEASURES, ArmMeans, Quantity
 from sktransport.results.comparison import Comparison
 from sktransport.results.result import Result
 from sktransport.results.subgroup_results import SubgroupResults
@@ -65,13 +66,8 @@ def plot_forest(
         ax.axvline(1 if ratios else 0, color="0.45", linewidth=0.8, zorder=1)
     if ratios:
         log_axis(ax, "x")
-    write_beside(
-        ax,
-        [
-            f"{format_number(value.estimate)} ({format_interval(interval)})"
-            for value, interval in zip(values, limits, strict=True)
-        ],
-    )
+    estimated = [format_number(value.estimate) for value in values]
+    write_beside(ax, map("{} ({})".format, estimated, map(format_interval, limits)))
     set_xlabel(ax, f"{quantity}, {100 * level:g}% CI")
     return ax
 
@@ -79,7 +75,7 @@ def plot_forest(
 def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, Quantity | None, Estimate]]:
     """Give each row's name, its quantity where that is known, and its estimate."""
     if measure is not None:
-        check_measure(measure)
+        check_one_of("measure", measure, MEASURES)
     if isinstance(source, Comparison):
         if measure is not None:
             raise ValueError(f"A Comparison has its measure: pass measure={measure!r} to compare.")

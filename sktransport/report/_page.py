@@ -71,7 +71,7 @@ def render_report(result: Result | SubgroupResults, *, title: str = "Analysis re
         parts={name: _evidence(part) for name, part in parts.items()},
         versions={"sktransport": __version__, "Python": platform.python_version()}
         | {name: metadata.version(name) for name in _PACKAGES},
-        seed=next(iter(parts.values())).to_dict()["random_state"],
+        seed=result._description.random_state,
         number=format_number,
     )
     return page

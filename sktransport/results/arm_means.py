@@ -15,7 +15,8 @@ from sktransport.inference.estimate import Estimate, quantile
 from sktransport.samples.vectors import arm_position
 
 _RATIO_NOTE = "The standard error of a ratio is that of its logarithm."
-_MEASURES = ("mean", "difference", "ratio", "odds_ratio")
+MEASURES = ("mean", "difference", "ratio", "odds_ratio")
+_FIGURES = ("estimate", "std_error", "ci_low", "ci_high", "p_value")
 
 
 class Quantity(NamedTuple):
@@ -266,21 +267,12 @@ class ArmMeans(Printable):
         return list_estimates([({"quantity": str(k)}, value) for k, value in self._quantities()])
 
 
-def check_measure(measure: str) -> None:
-    """Refuse a measure that is not a method of `ArmMeans`."""
-    if measure not in _MEASURES:
-        raise InputError(f"measure must be one of {list(_MEASURES)}; got {measure!r}.")
-
-
 def list_estimates(rows: Sequence[tuple[dict[str, Any], Estimate]]) -> list[Any]:
     """Give a table of labelled estimates, and a note on the standard error of any ratio in it."""
-    level = rows[0][1].level
-    table = Listing.of((labels | _cells(value, level) for labels, value in rows), level)
-    return [table, _RATIO_NOTE] if any(value.scale == "log" for _, value in rows) else [table]
-
-
-def _cells(estimate: Estimate, level: float) -> dict[str, float]:
-    figures = estimate.estimate, estimate.std_error, *estimate.conf_int(level), estimate.p_value
-    return dict(
-        zip(("estimate", "std_error", "ci_low", "ci_high", "p_value"), figures, strict=True)
+    columns, level = (*rows[0][0], *_FIGURES), rows[0][1].level
+    cells = (
+        (*labels.values(), value.estimate, value.std_error, *value.conf_int(level), value.p_value)
+        for labels, value in rows
     )
+    table = Listing._of(columns, cells, level)
+    return [table, _RATIO_NOTE] if any(value.scale == "log" for _, value in rows) else [table]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sktransport._messages import InputError
+from sktransport._messages import InputError, check_one_of
 from sktransport._tables import Listing, Printable
 from sktransport.inference.estimate import Estimate
-from sktransport.results.arm_means import ArmMeans, Quantity, check_measure, list_estimates
+from sktransport.results.arm_means import MEASURES, ArmMeans, Quantity, list_estimates
 from sktransport.results.result import Result
 
 
@@ -59,7 +59,7 @@ def line_up(
     if any(set(result.arms) != set(arms) for result in ours):
         raise InputError(f"The results have different arms: {[list(r.arms) for r in ours]}.")
     measure = measure or ("mean" if len(arms) == 1 else "difference")
-    check_measure(measure)
+    check_one_of("measure", measure, MEASURES)
     chosen = [arm]
     if measure != "mean":
         # Named outright, so that results with different control arms are still comparable.
@@ -71,25 +71,19 @@ def line_up(
 
     unadjusted = [pick(result.unadjusted) for result in ours]
     shared = all(value == unadjusted[0] for value in unadjusted)
-    rows = [("Unadjusted", unadjusted[0])] if shared else []
+    estimates = {"Unadjusted": unadjusted[0]} if shared else {}
+    times = Counter(estimates.keys())
+
+    def add(name: str, result: ArmMeans | Estimate) -> None:
+        times[name] += 1
+        estimates[name if times[name] == 1 else f"{name} ({times[name]})"] = pick(result)
+
     for name, result in results:
-        name = name or (
-            result._description.estimator if isinstance(result, Result) else "Published"
-        )
-        if isinstance(result, Result) and not shared:
-            rows.append((f"{name}, unadjusted", pick(result.unadjusted)))
-        rows.append((name, pick(result)))
-    if len({value.scale for _, value in rows}) > 1:
-        raise InputError(
-            f"Each Estimate must have scale={rows[0][1].scale!r} to be compared as a {measure}."
-        )
-    return Comparison(Quantity(measure, *chosen), _number_duplicates(rows))
-
-
-def _number_duplicates(rows: list[tuple[str, Estimate]]) -> dict[str, Estimate]:
-    seen: Counter[str] = Counter()
-    named = {}
-    for name, value in rows:
-        seen[name] += 1
-        named[name if seen[name] == 1 else f"{name} ({seen[name]})"] = value
-    return named
+        if isinstance(result, Result):
+            name = name or result._description.estimator
+            if not shared:
+                add(f"{name}, unadjusted", result.unadjusted)
+        add(name or "Published", result)
+    if any(value.scale != (scale := unadjusted[0].scale) for value in estimates.values()):
+        raise InputError(f"Each Estimate must have scale={scale!r} to be compared as a {measure}.")
+    return Comparison(Quantity(measure, *chosen), estimates)

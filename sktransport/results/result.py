@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,9 +47,7 @@ class Result(ArmMeans):
     _description: Description
 
     @classmethod
-    def _of(
-        cls, joint: Joint, analysis: Analysis, findings: Findings, facts: Description
-    ) -> "Result":
+    def _of(cls, joint: Joint, analysis: Analysis, findings: Findings, facts: Description) -> Self:
         study = analysis.study
         means = study.arms, study.binary, joint, analysis.effect_only, study.constant_outcomes
         return cls(*means, analysis, findings, facts)

@@ -48,27 +48,21 @@ class RowValues:
 
     @classmethod
     def _of(cls, analysis: Analysis, propensity: Floats | None, whole: bool) -> Self:
-        study, rule, solution, arms = (
-            analysis.study,
-            analysis.rule,
-            analysis.solution,
-            analysis.arms,
-        )
+        study, rule, solution = analysis.study, analysis.rule, analysis.solution
         kept = study.kept if whole and study.kept is not None else slice(None)
         n_rows = study.n_given if whole else len(study)
         influence = None
         if len(solution.of_study):
             own = solution.of_population[: len(study)] if analysis.population_has_study else 0
-            influence = (
-                n_rows * (solution.of_study + own) @ sum_by_arm(analysis.columns, study.arms).T
-            )
+            by_arm = sum_by_arm(analysis.columns, study.arms)
+            influence = n_rows * (solution.of_study + own) @ by_arm.T
 
         def spread(array: Floats | None, blank: float) -> Floats | None:
             """Put back the rows that had weight zero."""
             if array is None:
                 return None
             every_row = np.full((n_rows, len(study.arms)), blank, dtype=float)
-            every_row[kept] = array[:, arms]
+            every_row[kept] = array[:, analysis.arms]
             every_row.flags.writeable = False
             return every_row
 

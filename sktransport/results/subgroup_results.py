@@ -126,13 +126,9 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         A subgroup with an arm of five outcomes or fewer has no figures, and is not in the test.
         """
         shared = self._shareable()
-        return {
-            "by": self.by,
-            "subgroups": [
-                {"level": plain_label(k)} | result.to_dict() for k, result in self.items()
-            ],
-            "heterogeneity": asdict(shared.heterogeneity()) if len(shared) > 1 else None,
-        }
+        subgroups = [{"level": plain_label(k)} | result.to_dict() for k, result in self.items()]
+        test = asdict(shared.heterogeneity()) if len(shared) > 1 else None
+        return {"by": self.by, "subgroups": subgroups, "heterogeneity": test}
 
     def _shareable(self) -> Self:
         """Keep the subgroups whose figures reveal no one's outcome."""
@@ -143,20 +139,16 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         return replace(self, _results=results, _joint=self._joint.mapped(np.eye(len(kept))[kept]))
 
     def _table(self) -> list[Any]:
-        return list_estimates(
-            [
-                ({"subgroup": level, "quantity": str(name)}, value)
-                for level, result in self.items()
-                for name, value in result._quantities()
-            ]
-        )
+        rows = [
+            ({"subgroup": level, "quantity": str(name)}, value)
+            for level, result in self.items()
+            for name, value in result._quantities()
+        ]
+        return list_estimates(rows)
 
     def _blocks(self) -> list[Block]:
-        blocks: list[Block] = [
-            f"{self._description.title}, by {self.by}",
-            *self._description.samples,
-        ]
-        blocks += self._table()
+        facts = self._description
+        blocks = [f"{facts.title}, by {self.by}", *facts.samples, *self._table()]
         if len(self) > 1:
             test = self.heterogeneity()
             blocks.append(
@@ -165,7 +157,7 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
             )
         for level, result in self.items():
             blocks += result._findings.lines(f" where {self.by} = {level}")
-        return [*blocks, "Assumptions:", self._description.assumptions]
+        return [*blocks, "Assumptions:", facts.assumptions]
 
 
 def _against_first(count: int) -> Floats:

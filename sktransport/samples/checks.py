@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from sktransport._messages import InputError, InputWarning, arg, warn_caller
-from sktransport._typing import Floats
+from sktransport._typing import Floats, Ints
 from sktransport.samples.encoding import Column
 from sktransport.samples.far_values import FarValues, find_far_values
 from sktransport.samples.sample import Sample, Study
@@ -125,33 +125,29 @@ def _check_outcome_codes(outcome: Floats) -> None:
     if not _has_few_values(outcome):
         return
     values, counts = np.unique(outcome, return_counts=True)
-    pair = np.sort(values[np.argsort(-counts, kind="stable")[:2]])
-    others = np.setdiff1d(values, pair)
-    codes = (others < 0) | (others >= 7)
-    rare = np.isin(outcome, others).mean() < 0.2
     if len(values) == 2 and values.tolist() != [0, 1]:
-        found = f"only the values {values[0]:g} and {values[1]:g}"
-        remedy = f"If it is binary, {arg('recode it as 0/1')}"
-    elif len(values) > 2 and _is_binary_with_codes(values, pair, bool(codes.all() and rare)):
-        found = f"only the values {', '.join(f'{value:g}' for value in values)}"
-        remedy = (
-            f"If it is binary and the rest are codes for missing, {arg('mark them as missing')}"
-        )
+        found = f"{values[0]:g} and {values[1]:g}"
+        remedy = f", {arg('recode it as 0/1')}"
+    elif len(values) > 2 and _is_binary_with_codes(values, counts):
+        found = ", ".join(f"{value:g}" for value in values)
+        remedy = f" and the rest are codes for missing, {arg('mark them as missing')}"
     else:
         return
     raise InputError(
-        f"{arg('y')} has {found}. {remedy}; if it really is a quantity, pass "
-        f"{arg('outcome_type=' + repr('continuous'))}."
+        f"{arg('y')} has only the values {found}. If it is binary{remedy}; if it really is a "
+        f"quantity, pass {arg('outcome_type=' + repr('continuous'))}."
     )
 
 
-def _is_binary_with_codes(values: Floats, commonest: Floats, rest_are_codes: bool) -> bool:
+def _is_binary_with_codes(values: Floats, counts: Ints) -> bool:
+    order = np.argsort(-counts, kind="stable")
+    commonest, others = sorted(values[order[:2]]), values[order[2:]]
+    rare = counts[order[2:]].sum() / counts.sum() < 0.2
+    if commonest in ([0, 1], [1, 2]) and rare and ((others < 0) | (others >= 7)).all():
+        return True
     # A code can be commoner than the events, so the two commonest values are not the only clue.
-    answers = values[(values >= -1) & (values < 7)].tolist()
-    codes = np.setdiff1d(values, answers)
-    return (commonest.tolist() in ([0, 1], [1, 2]) and rest_are_codes) or (
-        answers in ([0, 1], [1, 2]) and bool(np.all(codes == codes.round()))
-    )
+    answers = (values >= -1) & (values < 7)
+    return values[answers].tolist() in ([0, 1], [1, 2]) and not (values[~answers] % 1).any()
 
 
 def _role_copied(study: Study, j: int) -> str:

@@ -1,6 +1,6 @@
 """Read one column, from any container, as numbers or as labels."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any
@@ -40,7 +40,9 @@ def read_column(column: Data, name: str) -> Floats | Labels:
     series = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         if hasattr(column, "categories"):  # a bare pandas.Categorical
-            return _declared(list(column), list(column.categories), column.ordered)
+            return _factorize(
+                list(column), column.categories, declared=True, ordered=column.ordered
+            )
         array = as_array(column)
         if array.dtype.kind in "mM":
             raise date_error(name)
@@ -52,9 +54,9 @@ def read_column(column: Data, name: str) -> Floats | Labels:
     if series.dtype.is_numeric() or series.dtype == nw.Boolean:
         return _floats(series.cast(nw.Float64).to_numpy())
     if isinstance(series.dtype, nw.Enum):
-        return _declared(series.to_list(), list(series.dtype.categories), ordered=True)
+        return _factorize(series.to_list(), series.dtype.categories, declared=True, ordered=True)
     if series.dtype == nw.Categorical:
-        return _declared(series.to_list(), None, ordered=False)
+        return _factorize(series.to_list(), None, declared=True)
     return _read_objects(series.to_list())
 
 
@@ -103,31 +105,24 @@ def _floats(array: Data) -> Floats:
     return values
 
 
-def _declared(values: list[Any], order: list[Any] | None, ordered: bool) -> Labels:
-    codes, levels = _factorize(values, order)
-    return Labels(codes, levels, declared=True, ordered=ordered)
-
-
 def _read_objects(values: list[Any]) -> Floats | Labels:
-    labels = Labels(*_factorize(values, None))
+    labels = _factorize(values, None)
     return labels.lookup(labels.levels) if labels.numeric else labels
 
 
-def _factorize(values: list[Any], order: list[Any] | None) -> tuple[Ints, tuple[Any, ...]]:
+def _factorize(values: list[Any], order: Iterable[Any] | None, **kind: bool) -> Labels:
     try:
         position = dict.fromkeys(values, -1)
     except TypeError as error:
         raise TypeError(f"Each argument must be a string or a real number: {error}.") from None
-    present = [value for value in position if not _is_missing(value)]
+    present = {value: None for value in position if not _is_missing(value)}
     if order is None:
-        levels = sorted(
-            present, key=lambda v: (0, v, "") if isinstance(v, Number) else (1, 0, str(v))
-        )
-    else:
-        levels = [level for level in order if level in position and not _is_missing(level)]
+        order = sorted(present, key=lambda v: (0, v) if isinstance(v, Number) else (1, str(v)))
+    levels = [level for level in order if level in present]
     position.update({level: code for code, level in enumerate(levels)})
     codes = np.fromiter(map(position.__getitem__, values), np.intp, len(values))
-    return codes, tuple(v.item() if isinstance(v, np.generic) else v for v in levels)
+    plain = tuple(v.item() if isinstance(v, np.generic) else v for v in levels)
+    return Labels(codes, plain, **kind)
 
 
 def _is_missing(value: Hashable) -> bool:

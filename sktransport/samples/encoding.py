@@ -17,6 +17,7 @@ from sktransport.samples.columns import Labels, as_array, as_labels, read_column
 from sktransport.samples.text import check_categories, check_not_numbers
 
 MAX_FEATURES = 10_000
+_LIBRARIES = ("pandas", "polars")
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,8 @@ class ColumnEncoding:
         values = np.empty(data.shape)
         for j, column in enumerate(self.columns):
             name = f"Column {column.name!r} of {arg(argument)}"
-            values[:, j] = _encode(
-                column, read_column(_native(data[:, j]), name), name, refuse_new_levels
-            )
+            read = read_column(_native(data[:, j]), name)
+            values[:, j] = _encode(column, read, name, refuse_new_levels)
         return values
 
     def matrix(self, values: Floats, every_level: bool = False) -> Floats:
@@ -185,10 +185,7 @@ class ColumnEncoding:
 def _as_frame_or_array(X: Data, argument: str) -> Any:
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        if isinstance(frame, nw.LazyFrame) or frame.implementation.value not in (
-            "pandas",
-            "polars",
-        ):
+        if isinstance(frame, nw.LazyFrame) or frame.implementation.value not in _LIBRARIES:
             raise TypeError(f"{argument} must be a pandas or polars DataFrame, an array or a list.")
         if 0 in frame.shape:
             raise InputError(f"{arg(argument)} is empty: its shape is {frame.shape}.")

@@ -31,6 +31,7 @@ _FEWEST_VALUES = 8
 _SEVERAL, _MORE, _WIDE_RATIO = 3, 5, 4
 # A code needs no gap if this many rows have it, and this many times as many as lie within a tenth.
 _ROWS_OF_A_SPIKE, _HEIGHT_OF_A_SPIKE = 5, 3
+_SPIKES = np.array([-9999, -999, -99, -9, -1, 99, 999, 9999])
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,8 @@ class FarValues:
 
     def among(self, values: Floats) -> Floats:
         """Pick them out."""
-        return values[
-            values >= self.nearest if self.nearest > self.edge else values <= self.nearest
-        ]
+        above = self.nearest > self.edge
+        return values[values >= self.nearest if above else values <= self.nearest]
 
 
 def find_far_values(values: Floats, total: float | None = None) -> FarValues | None:
@@ -61,9 +61,10 @@ def find_far_values(values: Floats, total: float | None = None) -> FarValues | N
 
 def _spike(ordered: Floats) -> FarValues | None:
     """Find a code that a wide or skewed column hides: -9 below zero, or many 999s in its tail."""
-    for code in (-9999, -999, -99, -9, -1, 99, 999, 9999):
-        low, first = np.searchsorted(ordered, [code - abs(code) / 10, code])
-        last, high = np.searchsorted(ordered, [code, code + abs(code) / 10], side="right")
+    near = np.abs(_SPIKES) / 10
+    starts = np.searchsorted(ordered, [_SPIKES - near, _SPIKES]).tolist()
+    ends = np.searchsorted(ordered, [_SPIKES, _SPIKES + near], side="right").tolist()
+    for code, low, first, last, high in zip(_SPIKES.tolist(), *starts, *ends, strict=True):
         rows = last - first
         if rows < _ROWS_OF_A_SPIKE or rows < _HEIGHT_OF_A_SPIKE * (high - low - rows):
             continue
@@ -75,34 +76,25 @@ def _spike(ordered: Floats) -> FarValues | None:
 
 
 def _far_above(ordered: Floats, sign: int, total: float) -> FarValues | None:
-    middle = ordered[(len(ordered) - 1) // 2]
+    half = int(np.searchsorted(ordered, ordered[(len(ordered) - 1) // 2]))
     # In a 0/1 column the median can be the last value, so distances start from the one before.
-    origin = ordered[ordered < middle].max(initial=ordered[0])
-    for edge, nearest in _wide_gaps(ordered[ordered >= middle], origin):
+    origin, below, above = ordered[max(half - 1, 0)], ordered[half:-1], ordered[half + 1 :]
+    wide = (above - origin >= _GAP_OF_A_CODE * (below - origin)) & (below > origin)
+    for edge, nearest in zip(below[wide], above[wide], strict=True):
         rest, far = ordered[ordered <= edge], sign * ordered[ordered > edge]
         low, high = (rest[int(share * len(rest))] for share in _CENTRE)
         # Zero often means "none", wherever the others lie.
         if far[0] == 0 or nearest - edge < high - low:
             continue
         gap = (nearest - origin) / (edge - origin)
-        is_total = (
-            len(far) == 1
-            and np.count_nonzero(rest) >= _FEWEST_VALUES
-            and np.isclose(2 * far[0], total, rtol=1e-3)
-        )
+        alone = len(far) == 1 and np.count_nonzero(rest) >= _FEWEST_VALUES
+        is_total = alone and np.isclose(2 * far[0], total, rtol=1e-3)
         if is_total or _are_codes(far, gap, sign * edge):
             return FarValues(float(far[0]), float(sign * edge))
-        if sign > 0 and _are_a_second_mode(far, low, high):
-            continue
-        if _is_past_the_tail(rest[rest > origin] - origin, gap):
+        second_mode = sign > 0 and _are_a_second_mode(far, low, high)
+        if not second_mode and _is_past_the_tail(rest[rest > origin] - origin, gap):
             return FarValues(float(far[0]), float(sign * edge))
     return None
-
-
-def _wide_gaps(ordered: Floats, origin: float) -> list[tuple[float, float]]:
-    below, above = ordered[:-1], ordered[1:]
-    wide = (above - origin >= _GAP_OF_A_CODE * (below - origin)) & (below > origin)
-    return list(zip(below[wide], above[wide], strict=True))
 
 
 def _are_codes(far: Floats, gap: float, edge: float) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from sktransport._messages import InputError, arg
+from sktransport._messages import InputError, arg, check_one_of
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.samples.columns import Labels
 from sktransport.samples.sample import Sample, Study
@@ -58,8 +58,7 @@ class Population:
     @classmethod
     def within(cls, study: Study, estimand: Any) -> Self:
         """Choose the study itself, its treated rows or its control rows."""
-        if estimand not in ("ATE", "ATT", "ATC"):
-            raise InputError(f"estimand must be 'ATE', 'ATT' or 'ATC'; got {estimand!r}.")
+        check_one_of("estimand", estimand, ("ATE", "ATT", "ATC"))
         if estimand != "ATE" and len(study.arms) == 1:
             raise InputError(f"The {estimand} needs a treatment, and fit was given none.")
         if estimand == "ATT" and len(study.arms) > 2:

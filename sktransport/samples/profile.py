@@ -1,6 +1,6 @@
 """Weighted means and variances of the covariates, with a column for every category."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -27,19 +27,14 @@ class Profile:
     @classmethod
     def of(cls, parts: Sequence[tuple[Table, Floats]]) -> Self:
         """Summarise weighted rows, ignoring gaps."""
-        first = parts[0][0]
-        encoding = first.encoding
-        # Sums about a value on record lose no digits to a large mean.
-        origin = np.nan_to_num(first.take(slice(1)).matrix(every_level=True)[0])
-        sums = np.zeros((4, len(origin)))
-        for table, weights in parts:
-            for rows, chunk in table.chunks():
-                sums += _sums(
-                    chunk.matrix(every_level=True) - origin, weights[rows], bool(table.gaps)
-                )
-        means, variances = _moments(sums)
+        encoding = parts[0][0].encoding
+        means, variances = _moments(
+            (chunk.matrix(every_level=True), weights[rows])
+            for table, weights in parts
+            for rows, chunk in table.chunks()
+        )
         covariates = [encoding.names[j] for j in encoding.sources(every_level=True)]
-        return cls(encoding.labels(every_level=True), covariates, origin + means, variances)
+        return cls(encoding.labels(every_level=True), covariates, means, variances)
 
     @classmethod
     def of_population(cls, study: Study, population: Population) -> Self:
@@ -56,9 +51,7 @@ class Profile:
 
 def moments_of(features: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Give the columns' weighted means and variances, ignoring gaps."""
-    origin = np.nan_to_num(features[0])
-    means, variances = _moments(_sums(features - origin, weights, bool(np.isnan(features).any())))
-    return origin + means, variances
+    return _moments([(features, weights)])
 
 
 def standardized_difference(means: Floats, reference: Floats, variance: Floats) -> Floats:
@@ -67,21 +60,22 @@ def standardized_difference(means: Floats, reference: Floats, variance: Floats) 
         return np.where(means == reference, 0, (means - reference) / np.sqrt(variance))
 
 
-def _sums(values: Floats, weights: Floats, gaps: bool) -> Floats:
-    if gaps:
-        present = ~np.isnan(values)
-        values, totals = np.nan_to_num(values), [weights @ present, weights**2 @ present]
-    else:
-        totals = [np.full(values.shape[1], total) for total in (weights.sum(), weights @ weights)]
-    weights = np.ascontiguousarray(weights)
-    return np.array([*totals, weights @ values, weights @ values**2])
-
-
-def _moments(sums: Floats) -> tuple[Floats, Floats]:
-    total, squared, first, second = sums
+def _moments(pieces: Iterable[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    sums: list[Any] = []
+    for features, weights in pieces:
+        if not sums:  # Sums about a value on record lose no digits to a large mean.
+            origin = np.where(np.isnan(features[0]), 0, features[0])
+        values, weights = np.subtract(features, origin, order="F"), np.ascontiguousarray(weights)
+        totals = [np.full(len(origin), total) for total in (weights.sum(), weights @ weights)]
+        if (gaps := np.isnan(values)).any():
+            values[gaps], totals = 0, [weights @ ~gaps, weights**2 @ ~gaps]
+        sums.append([*totals, weights @ values, weights @ values**2])
+    total, squared, first, second = np.sum(sums, axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = first / total
-        return means, np.maximum(second / total - means**2, 0) / (1 - squared / total**2)
+        means, squares = first / total, second / total
+        # Rounding must not give a constant a variance.
+        variances = np.where(means**2 > squares * (1 - 1e-13), 0, squares - means**2)
+        return origin + means, variances / (1 - squared / total**2)
 
 
 def name_largest(differences: Floats, covariates: list[Any]) -> str:

@@ -36,7 +36,7 @@ def read_study(
 ) -> Study:
     """Check and copy the arguments of ``fit``."""
     check_indexes(X=X, y=y, treatment=treatment, sample_weight=sample_weight, clusters=clusters)
-    sample = _read_sample(X, "X", sample_weight, clusters, None)
+    sample = _read_sample(X, sample_weight, clusters, None)
     outcome = read_outcome(y, sample.n_given, sample.kept)
     arm, arms = read_treatment(treatment, control, sample.n_given, sample.kept)
     binary = not continuous and bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all())
@@ -55,25 +55,17 @@ def read_study(
 
 
 def read_target(
-    X_target: Data,
-    study: Study,
-    sample_weight: Data,
-    clusters: Data,
-    refuse_new_levels: bool = True,
+    X_target: Data, study: Study, sample_weight: Data, clusters: Data, new_levels: bool = False
 ) -> Sample:
-    """Check the arguments of ``estimate``."""
+    """Check the arguments of ``estimate``; ``new_levels`` allows those that the study lacks."""
     check_indexes(X_target=X_target, sample_weight=sample_weight, clusters=clusters)
-    return _read_sample(X_target, "X_target", sample_weight, clusters, study, refuse_new_levels)
+    return _read_sample(X_target, sample_weight, clusters, study.covariates, new_levels)
 
 
 def _read_sample(
-    X: Data,
-    argument: str,
-    sample_weight: Data,
-    clusters: Data,
-    study: Study | None,
-    refuse_new_levels: bool = True,
+    X: Data, sample_weight: Data, clusters: Data, known: Table | None, new_levels: bool = False
 ) -> Sample:
+    argument = "X" if known is None else "X_target"
     weights, kept, n_given = None, None, 0
     if sample_weight is not None:
         X = X.tocsr() if issparse(X) else X if hasattr(X, "shape") else as_array(X)
@@ -81,16 +73,14 @@ def _read_sample(
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
         X, weights = take_rows(X, kept), weights[kept]
-    table = (
-        Table.read(X) if study is None else study.covariates.like(X, argument, refuse_new_levels)
-    )
+    table = Table.read(X) if known is None else known.like(X, argument, not new_levels)
     for j, missing in table.gaps.items():
         if missing == len(table):
             raise InputError(
                 f"Column {table.encoding.names[j]!r} of {arg(argument)} is wholly empty (missing "
                 "in every row). Supply its values, or leave it out."
             )
-    table = unify_precision(table, table if study is None else study.covariates)
+    table = unify_precision(table, table if known is None else known)
     sample = Sample(table, weights, kept=kept, n_given=n_given or len(table))
     if clusters is None:
         return sample

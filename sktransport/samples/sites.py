@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.samples.table import Table
+from sktransport.samples.units import totals
 
 # A cluster belongs to a level, or a level to a cluster, that holds this share of its rows.
 _NEARLY_ALL = 0.8
@@ -73,13 +74,11 @@ def categories_of(table: Table) -> list[Category]:
 
 
 def _indicator_runs(table: Table) -> Iterator[dict[int, float]]:
-    some = table.thinned(_ROWS_READ).values
+    some = np.asfortranarray(table.thinned(_ROWS_READ).values)
     inner = (some > np.fmin.reduce(some)) & (some < np.fmax.reduce(some))
     run: dict[int, float] = {}
     taken = np.zeros(len(table), dtype=bool)
-    for j in np.intersect1d(
-        table.encoding.numeric_columns, np.flatnonzero(~inner.any(axis=0))
-    ).tolist():
+    for j in (j for j in table.encoding.numeric_columns if not inner[:, j].any()):
         values = table.values[:, j]
         cut = float(np.fmin.reduce(values) + np.fmax.reduce(values)) / 2
         if run and (j - 1 not in run or taken[values > cut].any()):
@@ -176,9 +175,7 @@ def find_small_sites(
         if category.n_levels - 1 < _MANY_LEVELS / (2 if tied else 1):
             continue
         codes = category.codes(table)
-        by_arm = np.array(
-            [np.bincount(codes[rows], minlength=category.n_levels) for rows in seen.T]
-        )
+        by_arm = totals(seen.astype(float), codes, category.n_levels).T
         small, incomplete = by_arm.mean(axis=0) < _ROWS_AN_ARM, by_arm.min(axis=0) == 0
         if small[codes].mean() > _SHARE_SMALL or incomplete[codes].mean() > _SHARE_INCOMPLETE:
             return category

@@ -110,13 +110,9 @@ def with_subgroups(
     for sample in [] if imputing else ruled:
         _check_gaps_do_not_matter(rule, sample.covariates)
     labels = [*map(rule, tables[: len(ruled)]), *([] if given is None else [given])]
-    levels = tuple(
-        dict.fromkeys(
-            part.levels[code]
-            for part in labels[0 if population.includes_study else 1 :]
-            for code in np.flatnonzero(np.bincount(part.codes))
-        )
-    )
+    shown = labels if population.includes_study else labels[1:]
+    found = (part.levels[code] for part in shown for code in np.bincount(part.codes).nonzero()[0])
+    levels = tuple(dict.fromkeys(found))
     _check_count(levels, name)
     rules = tuple(rule if s in ruled and s.covariates.gaps else None for s in samples)
     groups = Subgroups(name, levels, (), rules)
@@ -190,9 +186,8 @@ def _learn_rule(labels: Labels, labelled: Table, for_another_sample: bool) -> Ru
     from sklearn.preprocessing import StandardScaler
     from sklearn.tree import DecisionTreeClassifier
 
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(labels.codes >= 0))[
-        :_MAX_TRAINING_ROWS
-    ]
+    rows = np.flatnonzero(labels.codes >= 0)
+    rows = np.random.default_rng(0).permutation(rows)[:_MAX_TRAINING_ROWS]
     X, y = labelled.take(rows).matrix(every_level=True), labels.codes[rows]
     allowed = _TOLERATED_MISTAKES * (len(y) - np.bincount(y).max())
     if for_another_sample:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sktransport._messages import InputError
 from sktransport._typing import Floats
+from sktransport.samples.encoding import Column
 from sktransport.samples.table import Table
 
 # Printed percentages are rounded, so the shares of all levels need not add to exactly one.
@@ -89,10 +90,8 @@ class TargetSummary:
             name, x = _numeric_column(table, key)
             # With ties, a median says only that neither side holds more than half.
             for side, values in (("below", x < median), ("above", x > median)):
-                label = f"{name} ({side} median)"
-                moments.append(
-                    Moment(name, label, np.where(np.isnan(x), np.nan, values), 0.5, True)
-                )
+                indicator = np.where(np.isnan(x), np.nan, values)
+                moments.append(Moment(name, f"{name} ({side} median)", indicator, 0.5, True))
         for key, shares in (self.proportions or {}).items():
             moments.extend(_proportions(table, key, shares))
         return moments
@@ -112,28 +111,27 @@ def _check_figures(part: str, name: Any, figures: list[Any]) -> None:
         )
 
 
-def _position(table: Table, key: Any) -> int:
+def _column(table: Table, key: Any) -> tuple[Column, Floats]:
     names, name = table.encoding.names, table.encoding.name_of(key)
     if name not in names:
         raise InputError(
             f"The TargetSummary has {key!r}, which is not a covariate; they are {names}."
         )
-    return names.index(name)
+    return table.encoding.columns[names.index(name)], table.values[:, names.index(name)]
 
 
 def _numeric_column(table: Table, key: Any) -> tuple[Any, Floats]:
-    column = table.encoding.columns[position := _position(table, key)]
+    column, x = _column(table, key)
     if column.levels is not None:
         raise InputError(
             f"Column {column.name!r} is categorical: give it as "
             f"proportions={{{key!r}: {{{column.levels[0]!r}: ...}}}}."
         )
-    return column.name, table.values[:, position]
+    return column.name, x
 
 
 def _proportions(table: Table, key: Any, shares: float | Mapping[Any, float]) -> Iterator[Moment]:
-    column = table.encoding.columns[position := _position(table, key)]
-    x = table.values[:, position]
+    column, x = _column(table, key)
     if not isinstance(shares, Mapping):
         if not np.isin(_numeric_column(table, key)[1], (0, 1)).all():
             raise InputError(

@@ -31,12 +31,8 @@ def check_indexes(**inputs: Data) -> None:
             )
 
 
-def read_vector(data: Data, name: str, n_rows: int, kept: Ints | None = None) -> Floats | Labels:
-    """Read one value for each of ``n_rows`` rows, or for those of them that are ``kept``."""
-    return read_column(_as_vector(data, name, n_rows, kept), arg(name))
-
-
 def _as_vector(data: Data, name: str, n_rows: int, kept: Ints | None) -> Data:
+    """Take one value for each of ``n_rows`` rows, or for those of them that are ``kept``."""
     if isinstance(data, str):
         raise InputError(f"{name} takes the values themselves, such as data[{data!r}], not a name.")
     if not hasattr(data, "ndim") and not nw.dependencies.is_polars_series(data):
@@ -149,7 +145,7 @@ def _first(marked: Bools, kept: Ints | None) -> int:
 
 
 def _numbers(data: Data, name: str, n_rows: int, remedy: str, kept: Ints | None = None) -> Floats:
-    values = read_vector(data, name, n_rows, kept)
+    values = read_column(_as_vector(data, name, n_rows, kept), arg(name))
     if isinstance(values, Labels):
         check_not_numbers(values, arg(name))
         if not values.numeric:

@@ -1,7 +1,7 @@
 """How far something that was not measured could move an estimate."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from scipy.optimize import brentq
@@ -35,7 +35,7 @@ class Sensitivity(Printable):
     level: float
     _scale: BiasScale
     _risk_ratio: Estimate | None
-    _strengths: dict[str, tuple[float, float]] = field(default_factory=dict)
+    _strengths: dict[str, tuple[float, float]]
 
     def __post_init__(self) -> None:
         if not (0 <= self.c_y <= 1 and 0 <= self.c_d < 1 and 0 < abs(self.rho) <= 1):
@@ -68,20 +68,18 @@ class Sensitivity(Printable):
         -------
         float or ndarray
         """
-        strength = self._strength(
-            self.c_y if c_y is None else c_y, self.c_d if c_d is None else c_d
-        )
-        return strength * self._scale.value
+        c_y, c_d = self.c_y if c_y is None else c_y, self.c_d if c_d is None else c_d
+        return self._strength(c_y, c_d) * self._scale.value
 
     @property
     def bounds(self) -> tuple[float, float]:
         """The range of the estimate in this scenario."""
-        return self._bounds(self._strength(self.c_y, self.c_d), 0)
+        return self._bounds(self.c_y, self.c_d, 0)
 
     @property
     def bounds_interval(self) -> tuple[float, float]:
         """The bounds, widened by their sampling error."""
-        return self._bounds(self._strength(self.c_y, self.c_d), self._quantile)
+        return self._bounds(self.c_y, self.c_d, self._quantile)
 
     @property
     def robustness_value(self) -> float:
@@ -111,14 +109,10 @@ class Sensitivity(Printable):
         """The strength of measured covariates, and the bounds for an omitted one as strong."""
         rows = []
         for name, (c_y, c_d) in self._strengths.items():
-            strength = self._strength(c_y, c_d)
-            limits = *self._bounds(strength, 0), *self._bounds(strength, self._quantile)
-            names = "lower_bound", "upper_bound", "interval_low", "interval_high"
-            rows.append(
-                {"as_strong_as": name, "c_y": c_y, "c_d": c_d}
-                | dict(zip(names, limits, strict=True))
-            )
-        return Listing.of(rows)
+            limits = *self._bounds(c_y, c_d, 0), *self._bounds(c_y, c_d, self._quantile)
+            rows.append((name, c_y, c_d, *limits))
+        names = "lower_bound", "upper_bound", "interval_low", "interval_high"
+        return Listing._of(("as_strong_as", "c_y", "c_d", *names), rows)
 
     @property
     def _quantile(self) -> float:
@@ -127,7 +121,9 @@ class Sensitivity(Printable):
     def _strength(self, c_y: Any, c_d: Any) -> Any:
         return abs(self.rho) * (c_y * c_d / (1 - c_d)) ** 0.5
 
-    def _bounds(self, strength: float, multiplier: float) -> tuple[float, float]:
+    def _bounds(self, c_y: float, c_d: float, multiplier: float) -> tuple[float, float]:
+        strength: float = self._strength(c_y, c_d)
+
         def limit(side: int) -> float:
             variance = self.estimate.std_error**2 + strength**2 * self._scale.variance
             variance += 2 * side * strength * self._scale.covariance
@@ -138,7 +134,7 @@ class Sensitivity(Printable):
 
     def _robustness(self, multiplier: float) -> float:
         def margin(common: float) -> float:
-            low, high = self._bounds(self._strength(common, common), multiplier)
+            low, high = self._bounds(common, common, multiplier)
             return max(low - self.null, self.null - high)
 
         almost_one = 1 - 1e-12
@@ -149,10 +145,8 @@ class Sensitivity(Printable):
     def _blocks(self) -> list[Block]:
         null, level = f"{self.null:g}", f"{100 * self.level:g}% interval"
         interval = f"its {level} already includes {null}"
-        if self.tipping_point_interval:
-            interval = (
-                f"one of {format_number(self.tipping_point_interval)} takes its {level} there"
-            )
+        if shift := self.tipping_point_interval:
+            interval = f"one of {format_number(shift)} takes its {level} there"
         points = [
             f"Tipping point: an unmeasured shift of {format_number(self.tipping_point)} takes the "
             f"estimate to {null}; {interval}.",

@@ -27,10 +27,8 @@ class BiasScale:
         study, solution, arms = analysis.study, analysis.solution, analysis.arms
         share, of_all = study.survey / study.survey.sum(), analysis.population_shares
         squared_residuals = (solution.residuals[:, arms] ** 2 * study.seen).sum(axis=1)
-        squared_weights, weights = (
-            solution.weights[:, arms] ** 2,
-            solution.population_weights[:, arms],
-        )
+        squared_weights = solution.weights[:, arms] ** 2
+        weights = solution.population_weights[:, arms]
         # Twice the population's mean weight less the plain second moment: errors in the weights
         # then matter only in second order. Where that is not positive, the plain moment is left.
         plain, mean_weight = share @ squared_weights, of_all @ weights
@@ -45,13 +43,10 @@ class BiasScale:
         of_study += sigma2 * (squared_weights - plain) @ (np.where(debiased, -1, 1) * contrast**2)
         of_population = sigma2 * (weights - mean_weight) @ (2 * debiased * contrast**2)
         gradient = contrast @ sum_by_arm(analysis.columns, study.arms)
-        samples = independent_samples(
-            analysis,
-            np.column_stack([solution.of_study @ gradient, share * of_study / (2 * value)]),
-            np.column_stack(
-                [solution.of_population @ gradient, of_all * of_population / (2 * value)]
-            ),
-        )
+        of_study = np.column_stack([solution.of_study @ gradient, share * of_study / (2 * value)])
+        of_scale = of_all * of_population / (2 * value)
+        of_population = np.column_stack([solution.of_population @ gradient, of_scale])
+        samples = independent_samples(analysis, of_study, of_population)
         sums = np.vstack([totals(sample.rows, sample.units) for sample in samples.values()])
         covariance, variance = sums[:, 1] @ sums
         return cls(value, float(variance), float(covariance))

@@ -61,11 +61,8 @@ def _fit(learner: Learner, X: Data, y: Data, weights: Floats | None, groups: Dat
         folds = {}
         told = fit is _fit_plain and has_fit_parameter(learner, "groups")
         # Keep each group in one fold of a learner that tunes itself: a search, LassoCV, a stack.
-        if (
-            groups is not None
-            and not told
-            and not isinstance(getattr(learner, "cv", ""), str | float)
-        ):
+        has_folds = not isinstance(getattr(learner, "cv", ""), str | float)
+        if groups is not None and has_folds and not told:
             folds["cv"] = make_splits(learner.cv, X, y, groups, 0, is_classifier(learner))
         with _replaced(learner, folds):
             fit(learner, X, y, weights, groups)

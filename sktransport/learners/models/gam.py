@@ -7,6 +7,7 @@ import threading
 import warnings
 from contextlib import redirect_stdout
 from copy import copy, deepcopy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,24 +24,16 @@ _STDOUT = threading.Lock()
 """Threads that redirected standard output at once could leave it redirected."""
 
 
+@dataclass(eq=False, repr=False)
 class _GAM(BaseEstimator):
-    __metadata_request__fit: ClassVar = {"sample_weight": True}
-    encoding_: Any
+    terms: Any = "auto"
+    _: KW_ONLY
+    lam: Any = None
+    n_splines: Any = None
+    max_iter: int = 100
+    tol: float = 1e-4
 
-    def __init__(
-        self,
-        terms: Any = "auto",
-        *,
-        lam: Any = None,
-        n_splines: Any = None,
-        max_iter: int = 100,
-        tol: float = 1e-4,
-    ) -> None:
-        self.terms = terms
-        self.lam = lam
-        self.n_splines = n_splines
-        self.max_iter = max_iter
-        self.tol = tol
+    __metadata_request__fit: ClassVar = {"sample_weight": True}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters. pygam's terms look like estimators, but are not nested ones."""
