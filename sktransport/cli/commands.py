@@ -8,15 +8,14 @@ from typing import Any
 import click
 
 import sktransport
+from sktransport import AIPW, IPTW, IPTWRA, TMLE, GFormula
+from sktransport._messages import InputError, arg
 from sktransport.cli.files import DataFile, note
-from sktransport.cli.options import FILE, OBSERVATIONAL, TRANSPORT, layout, shared
+from sktransport.cli.options import ESTIMAND, FILE, TRANSPORT, layout, shared
 from sktransport.cli.output import check_report, explaining, progress, write_result
 from sktransport.cli.roles import Roles
 
-_OBSERVATIONAL = {
-    name.lower(): getattr(sktransport, name)
-    for name in ("TMLE", "AIPW", "GFormula", "IPTW", "IPTWRA")
-}
+_OBSERVATIONAL = {kind.__name__.lower(): kind for kind in (TMLE, AIPW, GFormula, IPTW, IPTWRA)}
 _TRANSPORT = {
     name.lower(): getattr(sktransport, f"Transport{name}")
     for name in ("DR", "TMLE", "Imputation", "Weighting")
@@ -33,7 +32,7 @@ def program() -> None:
     """
 
 
-@program.command(params=[*shared(*_OBSERVATIONAL, needs_arms=True), *OBSERVATIONAL])
+@program.command(params=[*shared(*_OBSERVATIONAL, needs_arms=True), ESTIMAND])
 @click.argument("file", type=FILE)
 @explaining()
 def tmle(file: Path, **options: Any) -> None:
@@ -42,8 +41,7 @@ def tmle(file: Path, **options: Any) -> None:
     \b
     sktransport tmle births.dta --outcome weight --treatment smoked --covariates age,married
     """  # noqa: D301
-    roles, model = _roles(options), _model(_OBSERVATIONAL, options)
-    check_report(options["report"], file)
+    roles, model = _prepare(_OBSERVATIONAL, options, file)
     study, weights = roles.open(file, **layout(options))
     (X,), (clusters,) = roles.read_covariates(study), roles.read_clusters(study)
     _fit(model, roles, study, X, clusters, weights)
@@ -63,21 +61,20 @@ def transport(study_path: Path, target_path: Path, nested: bool, **options: Any)
     \b
     sktransport transport trial.csv registry.csv --outcome y --treatment arm --covariates age,sex
     """  # noqa: D301
-    roles, model = _roles(options), _model(_TRANSPORT, options)
+    roles, model = _prepare(_TRANSPORT, options, study_path, target_path)
     modelled, known = options["not_randomised"], options["treatment_probability"] is not None
     if modelled + known > (roles.treatment is not None):
-        raise click.ClickException(
+        raise InputError(
             "--not-randomised and --treatment-probability each need --treatment, and only one of "
             "them can hold."
         )
     if modelled:
         model.set_params(propensity_learner=model.missingness_learner)
-    check_report(options["report"], study_path, target_path)
     study, weights = roles.open(study_path, **layout(options))
     target, target_weights = roles.open(target_path, target=True, **layout(options, target=True))
     if study_path.samefile(target_path) and study.source.sheet == target.source.sheet:
         if nested or (options["sheet"] and not options["target_sheet"]):
-            raise click.ClickException(
+            raise InputError(
                 "STUDY and TARGET are the same rows. Name two files, or pass --target-sheet."
             )
         note("STUDY and TARGET are the same rows, but the interval takes them for two samples.")
@@ -91,28 +88,23 @@ def transport(study_path: Path, target_path: Path, nested: bool, **options: Any)
     write_result(result, f"{roles.title}, transported", options)
 
 
-def _roles(options: dict[str, Any]) -> Roles:
-    return Roles(**{f.name: options[f.name] for f in fields(Roles) if f.name in options})
-
-
-def _model(methods: dict[str, Any], options: dict[str, Any]) -> Any:
-    """Make the estimator. What the user leaves out keeps the library's default."""
+def _prepare(methods: dict[str, Any], options: dict[str, Any], *inputs: Path) -> tuple[Roles, Any]:
+    """Check the options, and make the estimator. What is left out keeps the library's default."""
+    roles = Roles(**{f.name: options[f.name] for f in fields(Roles) if f.name in options})
+    if options["report"] is not None:
+        check_report(options["report"], *inputs)
     model = methods[options["method"]](verbose=sys.stderr.isatty() and not options["quiet"])
     defaults = model.get_params()
     given = {name: options[name] for name in _PARAMETERS if options.get(name) is not None}
-    for option in click.get_current_context().command.params:
-        if option.name in given and option.name not in defaults:
-            raise click.ClickException(
-                f"{option.opts[0]} has no part in --method {options['method']}. Leave it out."
-            )
-    if given.get("n_jobs") == 0:
-        raise click.ClickException("--jobs cannot be 0. Give a number of workers, or -1 for all.")
+    if unused := given.keys() - defaults.keys():
+        method = options["method"]
+        raise InputError(f"{arg(min(unused))} has no part in --method {method}. Leave it out.")
     if given.get("max_weight") == "none":
         given["max_weight"] = None
     for name, default in defaults.items():
         if name.endswith("_learner") and default is not None:
             given[name] = options["library"] or default
-    return model.set_params(**given)
+    return roles, model.set_params(**given)
 
 
 def _fit(model: Any, roles: Roles, study: DataFile, X: Any, clusters: Any, weights: Any) -> None:

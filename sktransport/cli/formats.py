@@ -44,9 +44,7 @@ def _read_parquet(source: Source) -> DataFile:
         schema = parquet.read_schema(source.path)
     own = {name: schema.names[j] for name, j in source.positions(schema.names).items()}
     if nested := [name for name in own if schema.field(own[name]).type.num_fields]:
-        raise source.error(
-            f"column {nested[0]!r} holds lists or records. Give each its own column."
-        )
+        raise source.error(f"column {nested[0]!r} holds lists or records. Give each a column.")
     with source.opening():
         table = parquet.ParquetFile(source.path).read(sorted(set(own.values())))
     # Without pandas' metadata, a column that was saved as the index is like any other.

@@ -12,8 +12,6 @@ from click import ClickException
 from sktransport.cli.files import note, tidy
 from sktransport.cli.variables import Variable
 
-_LISTED = 12
-
 
 def _fold(label: Any) -> str:
     """Give a label without letter case, spaces, leading zeros, unseen marks and a full stop."""
@@ -31,13 +29,6 @@ def _names(labels: dict[Any, str], levels: list[Any]) -> dict[Any, Any]:
     ):
         return {code: f"{name} (code {code})" for code, name in names.items()}
     return names
-
-
-def describe(variable: Variable) -> str:
-    """List a column's values, with their labels."""
-    levels, labels = variable.levels, variable.labels
-    parts = [f"{c} = {labels[c]!r}" if c in labels else repr(c) for c in levels[:_LISTED]]
-    return ", ".join(parts) + (f" and {len(levels) - _LISTED} more" if levels[_LISTED:] else "")
 
 
 def check_spellings(variable: Variable) -> None:
@@ -63,7 +54,7 @@ def find_level(variable: Variable, text: str, option: str) -> Any:
     if len(found) != 1:
         why = f"is ambiguous between {found} in" if found else "is not a value of"
         raise ClickException(
-            f"{option} {text!r} {why} {variable.name!r}, which has {describe(variable)}."
+            f"{option} {text!r} {why} {variable.name!r}, which has {variable.describe()}."
         )
     return found[0]
 
@@ -81,27 +72,22 @@ def as_categories(*parts: Variable, ordered: bool = False) -> list[pd.Series]:
     return columns
 
 
-def fully_labelled(variable: Variable) -> bool:
-    """Whether every value has a label."""
-    return bool(variable.labels) and set(variable.levels) <= set(variable.labels)
-
-
 def code_alike(study: Variable, target: Variable) -> Variable:
     """Give the target's column in the study's codes. Where both have labels, those decide."""
 
     def mismatch(value: Any) -> ClickException:
         return ClickException(
             f"Column {study.name!r} is coded differently in the two files, and {value!r} has no "
-            f"certain match. The study has {describe(study)}; the target has {describe(target)}. "
+            f"certain match. The study has {study.describe()}; the target has {target.describe()}. "
             "Code or label them alike or, if the codes do mean the same, pass --ignore-labels."
         )
 
     labelled, plain = (study, target) if study.labels else (target, study)
     if not labelled.labels or (labelled.numeric and plain.numeric and not plain.labels):
-        if fully_labelled(labelled):
+        if labelled.fully_labelled:
             if unlabelled := set(plain.levels) - set(labelled.labels):
                 raise mismatch(min(unlabelled))
-            note(f"{study.name!r} is taken to mean the same in both files: {describe(labelled)}.")
+            note(f"{study.name!r} is taken to mean the same in both files: {labelled.describe()}.")
         return target
     meanings = study.labels if study.numeric else {text: text for text in study.levels}
     recoding, unmatched = {}, []
@@ -110,7 +96,7 @@ def code_alike(study: Variable, target: Variable) -> Variable:
         codes = [code for code, text in meanings.items() if label and _fold(text) == _fold(label)]
         if len(codes) == 1 or level in codes:
             recoding[level] = level if level in codes else codes[0]
-        elif label or not study.numeric or (fully_labelled(study) and level not in meanings):
+        elif label or not study.numeric or (study.fully_labelled and level not in meanings):
             raise mismatch(label or level)
         else:
             unmatched.append(level)
@@ -118,6 +104,6 @@ def code_alike(study: Variable, target: Variable) -> Variable:
         return target
     if unmatched:
         raise mismatch(unmatched[0])
-    note(f"The target's {study.name!r} was recoded by its labels to {describe(study)}.")
+    note(f"The target's {study.name!r} was recoded by its labels to {study.describe()}.")
     values = target.values.astype(object).map(recoding)
     return replace(target, values=values.astype(float if study.numeric else "category"))

@@ -61,6 +61,7 @@ _SHARE = {"type": click.FloatRange(0, 1, min_open=True, max_open=True), "metavar
 _BOUND = {"type": _weight_bound, "metavar": "NUMBER|auto|none"}
 _REPORT = {"type": click.Path(dir_okay=False, path_type=Path), "metavar": "FILE.html"}
 _INFERENCE = _one_of("auto", "influence", "bootstrap")
+_ESTIMANDS = _one_of("ATE", "ATT", "ATC")
 _LAYOUT: dict[str, tuple[str, dict[str, Any]]] = {
     "sep": ("The field separator, such as ';' or tab.", _MARK),
     "decimal": ("The decimal mark.", _one_of(".", ",")),
@@ -73,9 +74,7 @@ _LAYOUT: dict[str, tuple[str, dict[str, Any]]] = {
     "not-na": ("A real category that looks like a gap. Repeatable.", _VALUES),
 }
 
-OBSERVATIONAL = [
-    _option("--estimand", "Whom to average over.", _one_of("ATE", "ATT", "ATC"), default="ATE"),
-]
+ESTIMAND = _option("--estimand", "Whom to average over.", _ESTIMANDS, default="ATE")
 TRANSPORT = [
     _option("--target-weights", "The target's survey weights.", _COLUMN),
     _option("--target-cluster", "The target's independent units.", _COLUMN),
@@ -114,7 +113,7 @@ def shared(*methods: str, needs_arms: bool) -> list[click.Option]:
         _option("--bootstrap n_bootstrap", "Bootstrap refits.", _count(2)),
         _option("--seed random_state", "Seeds all that is random.", _count(0, 2**32 - 1)),
         _option("--jobs n_jobs", "Worker processes; -1 is every core.", type=int, metavar="N"),
-        _option("--level", "The confidence level; 0.95 by default.", _SHARE),
+        _option("--level", "The confidence level; 0.95 by default.", _SHARE, default=0.95),
         _option("--json as_json", "Print the result as JSON.", _FLAG),
         _option("--diagnostics", "Also print overlap, balance and model fit.", _FLAG),
         _option("--report", "Also write a self-contained HTML report.", _REPORT),
@@ -125,11 +124,10 @@ def shared(*methods: str, needs_arms: bool) -> list[click.Option]:
 
 def layout(options: dict[str, Any], target: bool = False) -> dict[str, Any]:
     """Gather a file's options. The target takes the study's, apart from --skip-footer."""
-    given = {}
-    for name in (name.replace("-", "_") for name in _LAYOUT):
-        keys = [name] * (not target or name != "skip_footer") + [f"target_{name}"] * target
-        if values := [options[key] for key in keys if options[key] not in (None, ())]:
-            given[name] = values[-1]
+    names = [name.replace("-", "_") for name in _LAYOUT]
+    pairs = [(name, options[name]) for name in names if not (target and name == "skip_footer")]
+    pairs += [(name, options[f"target_{name}"]) for name in names if target]
+    given = {name: value for name, value in pairs if value not in (None, ())}
     if "thousands" in given and given["thousands"] == given.get("decimal"):
         raise click.ClickException("--decimal and --thousands cannot be the same mark.")
     return given

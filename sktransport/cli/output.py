@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +51,11 @@ def progress(message: str) -> None:
 @contextmanager
 def explaining() -> Iterator[None]:
     """Give the library's refusals and warnings about the input in the command's words."""
-    shown = set()
+    say_once = cache(partial(click.echo, err=True))
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        text = message.spelt(spell) if isinstance(message, InputWarning) else str(message)
-        if text not in shown:
-            shown.add(text)
-            click.echo(f"Warning: {text}", err=True)
+        text = message.spelt(spell) if isinstance(message, InputWarning) else message
+        say_once(f"Warning: {text}")
 
     with warnings.catch_warnings():
         warnings.showwarning = show
@@ -66,10 +65,8 @@ def explaining() -> Iterator[None]:
             raise click.ClickException(error.spelt(spell)) from error
 
 
-def check_report(path: Path | None, *inputs: Path) -> None:
+def check_report(path: Path, *inputs: Path) -> None:
     """Refuse, before the long wait, a report that could not or must not be written."""
-    if path is None:
-        return
     if path.exists() and any(map(path.samefile, inputs)):
         raise click.ClickException(f"--report {path} would overwrite an input file. Name another.")
     if path.suffix.lower() not in (".html", ".htm"):
@@ -80,10 +77,8 @@ def check_report(path: Path | None, *inputs: Path) -> None:
 
 def write_result(result: Result | SubgroupResults, title: str, options: dict[str, Any]) -> None:
     """Print the result and write any report."""
-    as_json = options["as_json"]
-    if options["level"] is not None:
-        result = result.at_level(options["level"])
-    if as_json:
+    result = result.at_level(options["level"])
+    if as_json := options["as_json"]:
         # JSON has no infinity or NaN, so those become null.
         plain = json.loads(json.dumps(result.to_dict()), parse_constant=lambda _: None)
         click.echo(json.dumps(plain, indent=2))

@@ -60,7 +60,8 @@ class Roles:
         weight = self.target_weights if target else self.weights
         own = [self.target_cluster] if target else [self.outcome, self.treatment, self.cluster]
         columns = [name for name in (*own, *self.covariates, weight) if name is not None]
-        codes = [name for name in columns if name in self._codes]
+        units = self.cluster, self.target_cluster
+        codes = [name for name in columns if name in (*self.categorical, *units)]
         file = read_file(Source(path, columns, codes, "--target-" if target else "--", **layout))
         file = replace(file, labels={}, categories=()) if self.ignore_labels else file
         if weight is None:
@@ -83,7 +84,7 @@ class Roles:
         rest = set(named.cat.categories) - events
         if not (events and rest) or (rest != others and (others or len(rest) > 1)):
             raise file.source.error(
-                f"the outcome {self.outcome!r} has {labels.describe(outcome)}. Name each value "
+                f"the outcome {self.outcome!r} has {outcome.describe()}. Name each value "
                 "once, with --event, --non-event or, if it means missing, --na. Some rows must "
                 "have no event, and a blank cell counts as missing. A quantity must be plain "
                 "numbers."
@@ -107,16 +108,15 @@ class Roles:
         """Read the covariates of the study and of any target, coded alike."""
         frames: list[dict[str, pd.Series]] = [{} for _ in files]
         for name in self.covariates:
-            study = self._read(files[0], name, "codes" if name in self._codes else "either")
-            if labels.fully_labelled(study) and (len(study.levels) > 2 or name == self.by):
+            declared = name in files[0].source.codes
+            study = self._read(files[0], name, "codes" if declared else "either")
+            if study.fully_labelled and (len(study.levels) > 2 or name == self.by):
                 study = replace(study, coded=True)
-            if name not in self._codes:
+            if not declared:
                 _note_reading(study, "For categories, name it in --categorical.")
             kind: Kind = "codes" if study.coded or not study.numeric else "numbers"
-            parts = [
-                study,
-                *(labels.code_alike(study, self._read(f, name, kind)) for f in files[1:]),
-            ]
+            others = (self._read(file, name, kind) for file in files[1:])
+            parts = [study, *(labels.code_alike(study, other) for other in others)]
             plain = (part.values if part.numeric else part.values.astype(object) for part in parts)
             # Ordered by code, so that labels change nothing but what is printed.
             columns = labels.as_categories(*parts, ordered=True) if study.coded else plain
@@ -134,10 +134,6 @@ class Roles:
             return [*labels.as_categories(parts[0], labels.code_alike(parts[0], parts[1]))]
         return [part.values if part else None for part in parts]
 
-    @property
-    def _codes(self) -> set[str | None]:
-        return {*self.categorical, self.cluster, self.target_cluster}
-
     def _read(self, file: DataFile, name: str, kind: Kind, needed: str = "") -> Variable:
         variable = Variable.read(file, name, kind)
         if needed:
@@ -150,9 +146,9 @@ class Roles:
 def _note_reading(variable: Variable, advice: str) -> None:
     """Say how numbers that could be codes were taken, and point out likely typing errors."""
     if variable.coded and any(str(level)[0].isdigit() for level in variable.levels):
-        note(f"{variable.name!r} is read as categories: {labels.describe(variable)}.")
+        note(f"{variable.name!r} is read as categories: {variable.describe()}.")
     elif variable.labels and variable.levels != [0, 1] and {*variable.levels} & {*variable.labels}:
-        note(f"{variable.name!r} is used as a number: {labels.describe(variable)}. {advice}")
+        note(f"{variable.name!r} is used as a number: {variable.describe()}. {advice}")
     if not variable.numeric:
         counts = variable.values.value_counts()
         if 0 < len(lone := list(counts.index[counts == 1])) <= _FEW_TYPOS:

@@ -16,6 +16,7 @@ from sktransport.samples.text import MAX_CODES
 
 Kind = Literal["numbers", "codes", "either"]
 
+_LISTED = 12
 # What a float keeps of a code: not 007, 1.10 or a very long one.
 _PLAIN_CODE = r"-?(0|[1-9]\d{0,14})([.,](0+|\d*[1-9]))?"
 _BAND = r"[<>≤≥]=? ?[\d.]+|\d+ ?(\+|[a-zA-Z]|- ?\d+)"
@@ -77,6 +78,17 @@ class Variable:
     def levels(self) -> list[Any]:
         """The distinct values in order."""
         return sorted(self.distinct[1])
+
+    @property
+    def fully_labelled(self) -> bool:
+        """Whether every value has a label."""
+        return bool(self.labels) and set(self.levels) <= set(self.labels)
+
+    def describe(self) -> str:
+        """List the values, with their labels."""
+        levels, labels = self.levels, self.labels
+        parts = [f"{c} = {labels[c]!r}" if c in labels else repr(c) for c in levels[:_LISTED]]
+        return ", ".join(parts) + (f" and {len(levels) - _LISTED} more" if levels[_LISTED:] else "")
 
     def refuse(self, wrong: pd.Series, message: str) -> None:
         """Stop at the first of the rows that are wrong, if there are any."""

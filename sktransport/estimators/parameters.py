@@ -43,6 +43,8 @@ def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> S
             f"{arg('max_weight')} must be 'auto', None or a number above 1; got {max_weight!r}. "
             "For a propensity floor of 0.025, pass 40."
         )
+    if params["n_jobs"] == 0:
+        raise InputError(f"{arg('n_jobs')} cannot be 0. Give a number of workers, or -1 for all.")
     inference = params["inference"]
     rule = Targeted(params["fluctuation"]) if kind is Targeted else kind()
     if not rule.doubly_robust:
