@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sktransport._docstrings import documented_like
 from sktransport._messages import InputError
 from sktransport._typing import Data, Floats
 from sktransport.engine.fit import FittedStudy, fit
@@ -82,18 +83,9 @@ class CausalEstimator(BaseEstimator):
         self.arms_ = study.arms
         return self
 
+    @documented_like(BaseEstimator.set_params)
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, those of the learners too.
-
-        Parameters
-        ----------
-        **params
-            Such as ``cv=10`` or ``outcome_learner__alpha=1.0``.
-
-        Returns
-        -------
-        self
-        """
+        """Set parameters, such as ``cv=10``, or a learner's, as ``outcome_learner__alpha=1``."""
         for key in params:
             owner, nested, _ = key.partition("__")
             learner = params.get(owner, getattr(self, owner, self))

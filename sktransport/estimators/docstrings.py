@@ -1,95 +1,65 @@
 """The documentation of the options that the estimators share, written once."""
 
 import inspect
-import textwrap
+import re
 from typing import TypeVar
 
 T = TypeVar("T", bound=type)
 
-_LEARNER = "str or estimator"
-_OPTIONS = {
-    "outcome_learner": (
-        _LEARNER,
-        "Models the outcome: a library's name, or any scikit-learn regressor or, for a 0/1 "
-        "outcome, classifier.",
-    ),
-    "density_ratio_learner": (
-        _LEARNER,
-        "Tells target from study: a library's name, a classifier, or a :class:`BaseDensityRatio`.",
-    ),
-    "propensity_learner": (
-        _LEARNER,
-        "Models the treatment. For transport, None means that the study was randomised.",
-    ),
-    "missingness_learner": (
-        _LEARNER,
-        "Models who has an outcome, where ``y`` has gaps, with the arm as a feature.",
-    ),
-    "effect_learner": (
-        _LEARNER,
-        "Regresses a two-arm effect directly on the covariates. Only the difference is reported.",
-    ),
-    "treatment_probability": (
-        "float or mapping",
-        "A known allocation: the non-control arm's share, or a share for each arm. None takes "
-        "the arms' shares of the study.",
-    ),
-    "cv": (
-        "int, splitter or list of splits",
-        "The folds of the study for cross-fitting; 1 is no sample splitting. The target is dealt "
-        "at random into as many.",
-    ),
-    "n_repeats": (
-        'int or "auto"',
-        'How many fresh splits to average over. "auto" takes fewer as the study grows, and one '
-        "if ``cv`` is not a number.",
-    ),
-    "control": (
-        "label",
-        "The reference arm. Needed unless the treatment is coded from 0 up, boolean or an "
-        "ordered categorical.",
-    ),
-    "arms": (
-        '{"separate", "pooled"}',
-        'One outcome model an arm, or one for all with the arm as a last column, "treatment".',
-    ),
-    "fluctuation": (
-        '{"weighted", "covariate"}',
-        "Whether the clever covariate enters the targeting step as a weight or as a covariate.",
-    ),
-    "normalize_weights": ("bool", "Make each arm's weights average one over the study."),
-    "max_weight": (
-        '"auto", float or None',
-        'A bound on the raw weights; 40 is a propensity floor of 0.025. "auto" grows with the '
-        "sample, and None is no bound.",
-    ),
-    "inference": (
-        '{"auto", "influence", "bootstrap"}',
-        'For doubly robust estimators "influence" is the textbook variance, and "auto" guards '
-        "it against poor overlap and few units. The others always bootstrap.",
-    ),
-    "n_bootstrap": ("int", "The number of bootstrap refits."),
-    "missing_covariates": (
-        '{"impute", "passthrough"}',
-        "Handle gaps in the covariates by multiple imputation, or leave them to your learners.",
-    ),
-    "n_imputations": ("int", "The number of completed data sets."),
-    "outcome_type": (
-        '{"auto", "continuous"}',
-        '"auto" takes 0/1 as binary, and refuses what looks like other codes for a binary outcome. '
-        '"continuous" takes any numbers as a quantity.',
-    ),
-    "far_values": (
-        '{"refuse", "keep"}',
-        "What to do with values far beyond the rest of their column, as 999 is beyond ages.",
-    ),
-    "random_state": (
-        "int, RandomState or None",
-        "Seeds the folds, imputations, bootstrap and any unseeded learner.",
-    ),
-    "n_jobs": ("int", "The number of joblib workers. The answer does not depend on it."),
-    "verbose": ("bool", "Show progress bars on standard error; needs the ``progress`` extra."),
-}
+_OPTIONS = """
+outcome_learner : str or estimator
+    Models the outcome: a library's name, or any scikit-learn regressor or, for a 0/1 outcome,
+    classifier.
+density_ratio_learner : str or estimator
+    Tells target from study: a library's name, a classifier, or a :class:`BaseDensityRatio`.
+propensity_learner : str or estimator
+    Models the treatment. For transport, None means that the study was randomised.
+missingness_learner : str or estimator
+    Models who has an outcome, where ``y`` has gaps, with the arm as a feature.
+effect_learner : str or estimator
+    Regresses a two-arm effect directly on the covariates. Only the difference is reported.
+treatment_probability : float or mapping
+    A known allocation: the non-control arm's share, or a share for each arm. None takes the arms'
+    shares of the study.
+cv : int, splitter or list of splits
+    The folds of the study for cross-fitting; 1 is no sample splitting. The target is dealt at
+    random into as many.
+n_repeats : int or "auto"
+    How many fresh splits to average over. "auto" takes fewer as the study grows, and one if ``cv``
+    is not a number.
+control : label
+    The reference arm. Needed unless the treatment is coded from 0 up, boolean or an ordered
+    categorical.
+arms : {"separate", "pooled"}
+    One outcome model an arm, or one for all with the arm as a last column, "treatment".
+fluctuation : {"weighted", "covariate"}
+    Whether the clever covariate enters the targeting step as a weight or as a covariate.
+normalize_weights : bool
+    Make each arm's weights average one over the study.
+max_weight : "auto", float or None
+    A bound on the raw weights; 40 is a propensity floor of 0.025. "auto" grows with the sample, and
+    None is no bound.
+inference : {"auto", "influence", "bootstrap"}
+    For doubly robust estimators "influence" is the textbook variance, and "auto" guards it against
+    poor overlap and few units. The others always bootstrap.
+n_bootstrap : int
+    The number of bootstrap refits.
+missing_covariates : {"impute", "passthrough"}
+    Handle gaps in the covariates by multiple imputation, or leave them to your learners.
+n_imputations : int
+    The number of completed data sets.
+outcome_type : {"auto", "continuous"}
+    "auto" takes 0/1 as binary, and refuses what looks like other codes for a binary outcome.
+    "continuous" takes any numbers as a quantity.
+far_values : {"refuse", "keep"}
+    What to do with values far beyond the rest of their column, as 999 is beyond ages.
+random_state : int, RandomState or None
+    Seeds the folds, imputations, bootstrap and any unseeded learner.
+n_jobs : int
+    The number of joblib workers. The answer does not depend on it.
+verbose : bool
+    Show progress bars on standard error; needs the ``progress`` extra.
+"""
 _ATTRIBUTES = """
 Attributes
 ----------
@@ -104,11 +74,11 @@ feature_names_in_ : ndarray of str
 
 def document_options(cls: T) -> T:
     """Add the Parameters and Attributes sections to an estimator's docstring."""
+    entries = {name: rest for name, *rest in re.findall(r"(\w+) : (.*)((?:\n .*)+)", _OPTIONS)}
     lines = ["Parameters", "----------"]
     for name, parameter in inspect.signature(cls).parameters.items():
-        kind, text = _OPTIONS[name]
-        lines.append(f"{name} : {kind}, default={parameter.default!r}")
-        lines.append(textwrap.fill(text, 88, initial_indent="    ", subsequent_indent="    "))
+        kind, text = entries[name]
+        lines.append(f"{name} : {kind}, default={parameter.default!r}{text}")
     opening, heading, examples = inspect.cleandoc(cls.__doc__ or "").partition("Examples\n")
     cls.__doc__ = "\n".join([opening.rstrip(), "", *lines, _ATTRIBUTES, heading + examples])
     return cls

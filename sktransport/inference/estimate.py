@@ -105,7 +105,7 @@ class Estimate:
         Parameters
         ----------
         level : float, optional
-            The coverage, between 0 and 1; by default the estimate's own, usually 0.95.
+            The coverage, between 0 and 1; by default ``self.level``, usually 0.95.
 
         Returns
         -------

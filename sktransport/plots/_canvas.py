@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from sktransport._docstrings import ends_with
 from sktransport._extras import require
 from sktransport.results.result import Result
 from sktransport.results.subgroup_results import SubgroupResults
@@ -13,6 +14,13 @@ Axes: TypeAlias = Any
 
 PLAIN = {"parse_math": False, "usetex": False}
 """Text properties under which dollar signs and backslashes are only characters."""
+
+draws_on_axes = ends_with("""ax : matplotlib.axes.Axes, optional
+    Where to draw.
+
+Returns
+-------
+matplotlib.axes.Axes""")
 
 _LINE_INCHES = 0.15
 _FEW_ROWS = 20

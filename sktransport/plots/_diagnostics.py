@@ -13,6 +13,7 @@ from sktransport.plots._canvas import (
     add_legend,
     axes,
     check_result,
+    draws_on_axes,
     log_axis,
     set_xlabel,
     write_beside,
@@ -24,6 +25,7 @@ _BALANCED = 0.1
 _MARKERS = "os^Dv"
 
 
+@draws_on_axes
 def plot_overlap(result: Result, *, ax: Axes | None = None) -> Axes:
     """Draw the density ratio in the study and the target, or the propensity in each arm.
 
@@ -34,12 +36,6 @@ def plot_overlap(result: Result, *, ax: Axes | None = None) -> Axes:
     ----------
     result : Result
         From an estimator with a density-ratio or a propensity model.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     diagnostics = check_result(result).diagnostics
     scores = diagnostics.scores
@@ -54,6 +50,7 @@ def plot_overlap(result: Result, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@draws_on_axes
 def plot_weights(result: Result, *, ax: Axes | None = None) -> Axes:
     """Draw the distribution of each arm's weights, with its effective sample size.
 
@@ -61,12 +58,6 @@ def plot_weights(result: Result, *, ax: Axes | None = None) -> Axes:
     ----------
     result : Result
         From an estimator that uses weights.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     diagnostics = check_result(result).diagnostics
     if not (by_arm := diagnostics.relative_weights):
@@ -85,6 +76,7 @@ def plot_weights(result: Result, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@draws_on_axes
 def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) -> Axes:
     """Draw standardised mean differences before and after weighting (a Love plot).
 
@@ -96,12 +88,6 @@ def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) 
         An estimator without weights has only the differences before.
     max_rows : int, default=50
         Show at most this many covariates, those with the largest differences.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     if max_rows < 1:
         raise ValueError(f"max_rows must be at least 1; got {max_rows!r}.")
@@ -133,6 +119,7 @@ def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) 
     return ax
 
 
+@draws_on_axes
 def plot_risks(source: Result | Learner, *, ax: Axes | None = None) -> Axes:
     """Draw the cross-validated risk of each super learner's members, with their weights.
 
@@ -142,12 +129,6 @@ def plot_risks(source: Result | Learner, *, ax: Axes | None = None) -> Axes:
     ----------
     source : Result or fitted super learner
         A result's risks and weights are averages over its folds.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     if hasattr(source, "risk_table"):
         learner: Learner = source

@@ -8,13 +8,14 @@ import numpy as np
 from sktransport._messages import check_one_of
 from sktransport._tables import format_interval, format_number
 from sktransport.inference.estimate import Estimate
-from sktransport.plots._canvas import Axes, axes, log_axis, set_xlabel, write_beside
+from sktransport.plots._canvas import Axes, axes, draws_on_axes, log_axis, set_xlabel, write_beside
 from sktransport.results.arm_means import MEASURES, ArmMeans, Quantity
 from sktransport.results.comparison import Comparison
 from sktransport.results.result import Result
 from sktransport.results.subgroup_results import SubgroupResults
 
 
+@draws_on_axes
 def plot_forest(
     estimates: Comparison | Result | SubgroupResults | Mapping[Any, Result | Estimate],
     *,
@@ -34,12 +35,6 @@ def plot_forest(
         arm's difference from the control. A Comparison already has its measure.
     level : float, default=0.95
         The intervals' coverage.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     entries = list(_rows(estimates, measure))
     order = list(dict.fromkeys(quantity for _, quantity, _ in entries))

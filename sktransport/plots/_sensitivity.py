@@ -2,13 +2,22 @@
 
 import numpy as np
 
-from sktransport.plots._canvas import PLAIN, Axes, add_legend, axes, check_result, shorten
+from sktransport.plots._canvas import (
+    PLAIN,
+    Axes,
+    add_legend,
+    axes,
+    check_result,
+    draws_on_axes,
+    shorten,
+)
 from sktransport.results.result import Result
 from sktransport.sensitivity.bounds import Sensitivity
 
 _MARKERS = "D^svP*"
 
 
+@draws_on_axes
 def plot_sensitivity(source: Result | Sensitivity, *, ax: Axes | None = None) -> Axes:
     """Draw how far towards the null an omitted variable of each strength could move the estimate.
 
@@ -19,12 +28,6 @@ def plot_sensitivity(source: Result | Sensitivity, *, ax: Axes | None = None) ->
     ----------
     source : Result or Sensitivity
         Pass ``result.sensitivity(...)`` to choose the benchmarks, the null or the arms.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
     """
     if not isinstance(source, Sensitivity):
         result = check_result(source, " or its sensitivity()")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from sktransport._docstrings import documented_like
 from sktransport._messages import InputError
 from sktransport._tables import Listing, Printable
 from sktransport._typing import Floats
@@ -80,18 +81,9 @@ class ArmMeans(Printable):
         """The two-sided p-value of ``estimate`` against zero."""
         return self._headline.p_value
 
+    @documented_like(Estimate.conf_int)
     def conf_int(self, level: float | None = None) -> tuple[float, float]:
-        """Give the confidence interval of ``estimate``.
-
-        Parameters
-        ----------
-        level : float, optional
-            The coverage, between 0 and 1; by default the result's own, usually 0.95.
-
-        Returns
-        -------
-        low, high : float
-        """
+        """Give the confidence interval of ``estimate``."""
         return self._headline.conf_int(level)
 
     def at_level(self, level: float) -> Self:
@@ -145,37 +137,18 @@ class ArmMeans(Printable):
         Returns
         -------
         Estimate
+            A ratio is on the log scale.
         """
         return self._linear(self._contrast(arm, reference))
 
+    @documented_like(difference)
     def ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
-        """Give the ratio of two means: the risk ratio, for a binary outcome.
-
-        Parameters
-        ----------
-        arm, reference : label, optional
-            As in :meth:`difference`.
-
-        Returns
-        -------
-        Estimate
-            On the log scale.
-        """
+        """Give the ratio of two means: the risk ratio, for a binary outcome."""
         return self._on_log_scale("ratio", arm, reference, lambda mean: (mean, 1 / mean))
 
+    @documented_like(difference)
     def odds_ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
-        """Give the marginal odds ratio of a binary outcome.
-
-        Parameters
-        ----------
-        arm, reference : label, optional
-            As in :meth:`difference`.
-
-        Returns
-        -------
-        Estimate
-            On the log scale.
-        """
+        """Give the marginal odds ratio of a binary outcome."""
         if not self.binary:
             raise InputError("An odds ratio needs a binary (0/1) outcome. Use difference or ratio.")
         return self._on_log_scale(

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sktransport._docstrings import documented_like
 from sktransport._tables import Block, format_number, plain_text
 from sktransport._threads import one_thread
 from sktransport.diagnostics.diagnostics import Diagnostics
@@ -25,6 +26,7 @@ _DEFAULT_BENCHMARKS = 3
 _FEW_PEOPLE = 5
 
 
+@documented_like(ArmMeans)
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(ArmMeans):
     """Arm means and contrasts in one population, with the evidence for them.
@@ -33,13 +35,6 @@ class Result(ArmMeans):
     the difference from the control arm (two). ``print(result)`` gives the table for a paper.
 
     A result is immutable and holds no learners. It does hold the study's rows.
-
-    Attributes
-    ----------
-    arms : tuple
-        The arms' labels, the control arm first; ``(None,)`` with no treatment.
-    binary : bool
-        Whether the outcome is 0/1.
     """
 
     _analysis: Analysis

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from sktransport._docstrings import documented_like
 from sktransport._messages import InputError
 from sktransport._tables import Block, Printable, format_number, format_p
 from sktransport._typing import Floats
@@ -67,18 +68,9 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         """The coverage of the intervals that are shown."""
         return next(iter(self.values())).level
 
+    @documented_like(Result.at_level)
     def at_level(self, level: float) -> Self:
-        """Give a copy whose tables, report and intervals have another coverage.
-
-        Parameters
-        ----------
-        level : float
-            Between 0 and 1, such as 0.9.
-
-        Returns
-        -------
-        SubgroupResults
-        """
+        """Give a copy whose tables, report and intervals have another coverage."""
         return replace(self, _results={k: result.at_level(level) for k, result in self.items()})
 
     def contrast(

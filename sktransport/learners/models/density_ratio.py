@@ -6,22 +6,23 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sktransport._docstrings import documented_like
 from sktransport._entropy_balancing import standardize, tilt
 from sktransport._messages import InputError
 from sktransport._typing import Data, Floats
-from sktransport.learners._fitting.predictions import LikeliestClassMixin
+from sktransport.learners._fitting.predictions import ProbabilityMixin
+from sktransport.learners._fitting.rows import Rows
 from sktransport.samples.encoding import ColumnEncoding
-from sktransport.samples.vectors import read_weights
 
 # A penalty this small asks for exact balance, and a miss of this many SDs is no rare level's.
 _EXACT, _LARGEST_MISS = 1e-4, 0.25
 
 
-class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
+class BaseDensityRatio(ProbabilityMixin, BaseEstimator, ABC):
     """Base class for estimators of the target's density over the study's.
 
     A subclass writes :meth:`fit_ratio` and :meth:`density_ratio`, on numeric arrays. This class
@@ -82,13 +83,10 @@ class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
         """
         self._encoding = ColumnEncoding.learn(X)
         matrix = self._matrix(X, y=y, reset=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        check_consistent_length(matrix, y)
-        check_classification_targets(y)
-        if (kind := type_of_target(y)) != "binary":
+        data = Rows.check(matrix, y, sample_weight, None, classifier=True)
+        if (kind := type_of_target(data.y)) != "binary":
             raise InputError(f"Only binary classification is supported, but y is {kind}.")
-        weights = read_weights(sample_weight, len(y))
-        weights = np.ones(len(y)) if weights is None else weights
+        y, weights = data.y, data.shares(np.arange(len(matrix)))
         self.classes_ = np.unique(y[weights > 0])
         if len(self.classes_) < 2:
             raise InputError("y has only one class; it must mark rows of both study and target.")
@@ -100,18 +98,8 @@ class BaseDensityRatio(LikeliestClassMixin, BaseEstimator, ABC):
         )
         return self
 
-    def predict_proba(self, X: Data) -> Floats:
-        """Give the probabilities of study and target that the ratio implies.
-
-        Parameters
-        ----------
-        X : frame or array of shape (n_rows, n_columns)
-            Covariates, with the columns that were fitted.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-        """
+    def _respond_to(self, X: Data) -> Floats:
+        """Give the probabilities of study and target that the ratio implies."""
         check_is_fitted(self, "prior_odds_")
         ratio = np.asarray(self.density_ratio(self._matrix(X, reset=False)), dtype=float)
         if (ratio < 0).any():
@@ -160,20 +148,11 @@ class EntropyBalancing(BaseDensityRatio):
         self.degree = degree
         self.penalty = penalty
 
+    @documented_like(BaseDensityRatio.fit_ratio)
     def fit_ratio(
         self, study: Floats, target: Floats, study_weight: Floats, target_weight: Floats
     ) -> Self:
-        """Solve for the slopes that balance the features.
-
-        Parameters
-        ----------
-        study, target, study_weight, target_weight : ndarray
-            As in :meth:`BaseDensityRatio.fit_ratio`.
-
-        Returns
-        -------
-        self
-        """
+        """Solve for the slopes that balance the features."""
         if self.degree not in (1, 2) or not self.penalty > 0:
             raise InputError(f"degree must be 1 or 2 and penalty positive; got {self!r}.")
         self._centre = study_weight @ study
@@ -184,18 +163,9 @@ class EntropyBalancing(BaseDensityRatio):
         self.intercept_ = -logsumexp(features @ self.coef_, b=study_weight)
         return self
 
+    @documented_like(BaseDensityRatio.density_ratio)
     def density_ratio(self, X: Floats) -> Floats:
-        """Give the ratio at each row.
-
-        Parameters
-        ----------
-        X : ndarray of shape (n_rows, n_features)
-            Covariates, as in :meth:`fit_ratio`.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-        """
+        """Give the ratio at each row."""
         log_ratio = (self._features(X) - self._goal) / self._scale @ self.coef_ + self.intercept_
         return np.asarray(np.exp(np.minimum(log_ratio, 600)))  # short of overflow
 
