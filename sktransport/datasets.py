@@ -1,6 +1,5 @@
 """Published simulation designs, with their true values."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias
@@ -9,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from sktransport._messages import check_count, check_one_of
-from sktransport._typing import Floats, Ints
+from sktransport._typing import Data, Floats, Ints
 
 __all__ = ["ObservationalData", "TransportData", "make_observational", "make_transport"]
 
@@ -152,9 +151,9 @@ def make_observational(
     ((1000, 4), 0.1813)
     """
     check_count("n", n, 1)
-    check_one_of("design", design, _OBSERVATIONAL)
+    check_one_of("design", design, ("tutorial", "cancer"))
     rng = np.random.default_rng(random_state)
-    covariates, treatment_logit, outcome_logit = _OBSERVATIONAL[design](*rng.random((4, n)))
+    covariates, treatment_logit, outcome_logit = _observational(design, *rng.random((4, n)))
     treatment = rng.binomial(1, expit(treatment_logit)).astype(np.intp)
     y = rng.binomial(1, expit(outcome_logit + treatment)).astype(np.float64)
     return ObservationalData(np.column_stack(covariates), y, treatment, _risk_difference(design))
@@ -197,38 +196,26 @@ def _transport_truth(outcome_model: str, selection_model: str, trial: bool) -> f
     return float(np.average(effect if trial else mean, weights=density))
 
 
-# From four uniform draws: the covariates, the log odds of treatment, and the log odds of the
-# outcome without treatment. Treatment adds one to the last.
-_Population: TypeAlias = tuple[list[Floats], Floats, Floats]
-
-
-def _tutorial(u1: Floats, u2: Floats, u3: Floats, u4: Floats) -> _Population:
-    w1 = (u1 < 0.5).astype(np.float64)
-    w2 = (u2 < 0.65).astype(np.float64)
-    w3 = np.round(4 * u3)
-    w4 = np.round(5 * u4)
-    treatment_logit = -5 + 0.05 * w2 + 0.25 * w3 + 0.6 * w4 + 0.4 * w2 * w4
-    outcome_logit = -1 - 0.1 * w1 + 0.35 * w2 + 0.25 * w3 + 0.2 * w4 + 0.15 * w2 * w4
-    return [w1, w2, w3, w4], treatment_logit, outcome_logit
-
-
-def _cancer(u1: Floats, u2: Floats, u3: Floats, u4: Floats) -> _Population:
-    w1 = np.round(1 + 4 * u1)
-    w2 = (u2 < 0.45).astype(np.float64)
-    w3 = np.round(u3 + 0.75 * w2 + 0.8 * w1)
-    w3[w3 >= 5] = 1
-    w4 = np.round(u4 + 0.75 * w2 + 0.2 * w1)
-    treatment_logit = -1 + 0.25 * w1 + 1.5 * w2 + 0.75 * w3 - 0.15 * w4 + 0.8 * w2 * w4
-    outcome_logit = -3 + 0.05 * w1 + 0.75 * w3 + 0.25 * w4 + 0.8 * w2 * w4
-    return [w1, w2, w3, w4], treatment_logit, outcome_logit
-
-
-_OBSERVATIONAL: dict[str, Callable[..., _Population]] = {"tutorial": _tutorial, "cancer": _cancer}
+def _observational(
+    design: str, u1: Floats, u2: Floats, u3: Floats, u4: Floats
+) -> tuple[tuple[Data, ...], Floats, Floats]:
+    """Turn uniform draws into covariates, and the log odds of treatment and untreated outcome."""
+    if design == "tutorial":
+        w1, w2, w3, w4 = 1.0 * (u1 < 0.5), 1.0 * (u2 < 0.65), np.round(4 * u3), np.round(5 * u4)
+        treatment_logit = -5 + 0.05 * w2 + 0.25 * w3 + 0.6 * w4 + 0.4 * w2 * w4
+        outcome_logit = -1 - 0.1 * w1 + 0.35 * w2 + 0.25 * w3 + 0.2 * w4 + 0.15 * w2 * w4
+    else:
+        w1, w2 = np.round(1 + 4 * u1), 1.0 * (u2 < 0.45)
+        w3, w4 = np.round(u3 + 0.75 * w2 + 0.8 * w1), np.round(u4 + 0.75 * w2 + 0.2 * w1)
+        w3[w3 >= 5] = 1
+        treatment_logit = -1 + 0.25 * w1 + 1.5 * w2 + 0.75 * w3 - 0.15 * w4 + 0.8 * w2 * w4
+        outcome_logit = -3 + 0.05 * w1 + 0.75 * w3 + 0.25 * w4 + 0.8 * w2 * w4
+    return (w1, w2, w3, w4), treatment_logit, outcome_logit
 
 
 @cache
 def _risk_difference(design: str) -> float:
     # The covariates change value only at multiples of 1/40, so this grid's mean is exact.
     midpoints = (np.arange(40) + 0.5) / 40
-    *_, logit = _OBSERVATIONAL[design](*np.meshgrid(*[midpoints] * 4, sparse=True))
+    *_, logit = _observational(design, *np.meshgrid(*[midpoints] * 4, sparse=True))
     return float(np.mean(expit(logit + 1) - expit(logit)))

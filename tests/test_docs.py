@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import runpy
@@ -47,6 +48,26 @@ def test_every_public_name_is_in_the_reference():
         public = set(importlib.import_module(f"sktransport{name}").__all__)
         listed = set(re.findall(r"\w+", reference)) | {"__version__"}
         assert public <= listed
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "TMLE",
+        "TransportDR",
+        "Result.ratio",
+        "Result.conf_int",
+        "SubgroupResults.at_level",
+        "EntropyBalancing.fit_ratio",
+        "plots.plot_balance",
+        "plots.plot_forest",
+    ],
+)
+def test_shared_docstrings_describe_every_parameter(name):
+    public = pkgutil.resolve_name(f"sktransport.{name}")
+    section = inspect.getdoc(public).partition("Parameters\n----------\n")[2].partition("\n\n")[0]
+    described = ", ".join(re.findall(r"^(\w.*?) : ", section, re.MULTILINE)).split(", ")
+    assert set(described) == set(inspect.signature(public).parameters) - {"self"}
 
 
 def test_the_demo_s_interval_holds_the_experiment_s_answer(capsys):

@@ -58,8 +58,7 @@ def balance_table(
 
 def worsened_balance(support: Support, weights: Floats) -> list[str]:
     """Describe the arms that weighting takes further from the population."""
-    study, cautions = support.study, []
-    labels = study.covariates.encoding.labels(every_level=True)
+    study, labels, cautions = support.study, support.labels, []
     goal, variance = support.moments
     for arm, seen in enumerate(study.seen.T):
         rows = np.flatnonzero(seen)

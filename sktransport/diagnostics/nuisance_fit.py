@@ -100,9 +100,8 @@ def _classification(fit: StudyFit, role: str, classes: Ints, likelihood: Floats)
         -float(mass @ np.log(np.maximum(probability, SMALLEST_PROBABILITY)))
         for mass, probability in ((share, likelihood), (prior, prior))
     )
-    return NuisanceFit(
-        role, "log loss", risk, null, len(share), _members(fit.models[role].parts[0])
-    )
+    members = _members(fit.models[role].parts[0])
+    return NuisanceFit(role, "log loss", risk, null, len(share), members)
 
 
 def _members(models: Sequence[Learner]) -> tuple[tuple[str, str, float, float, str], ...]:

@@ -28,33 +28,28 @@ class OverlapWarning(InputWarning):
 
 def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
     """Refuse a population that lies outside the range of a covariate."""
-    encoding = support.study.covariates.encoding
     hopeless = _exceeds(support, beyond, _REFUSE)
     for arm, feature in np.argwhere(_exceeds(support, beyond, _REFUSE_RECODED)):
-        own = support.study.covariates.matrix(every_level=True)[support.rows_of(arm), feature]
+        own = support.rows_of(arm).matrix(every_level=True)[:, feature]
         others = support.features[support.foreign[:, arm], feature]
         two_valued = len(np.unique(own[~np.isnan(own)])) == 2 and support.reference.shape[1] == 1
         recoded = two_valued or 0 < _TIMES_THE_SPREAD * np.nanstd(own) < np.nanstd(others)
-        if not (hopeless[arm, feature] or recoded):
-            continue
-        raise InputError(
-            f"There is essentially no overlap{where}: column "
-            f"{encoding.labels(every_level=True)[feature]!r} runs from {np.nanmin(own):.4g} to "
-            f"{np.nanmax(own):.4g} in {support.describe(arm)}, but from {np.nanmin(others):.4g} to "
-            f"{np.nanmax(others):.4g} in the rows that it must stand for. {_REMEDY}"
-        )
+        if hopeless[arm, feature] or recoded:
+            raise InputError(
+                f"There is essentially no overlap{where}: column {support.labels[feature]!r} runs "
+                f"{_span(own)} in {support.describe(arm)}, but {_span(others)} in the rows that it "
+                f"must stand for. {_REMEDY}"
+            )
 
 
 def refuse_unreachable_means(support: Support, beyond: Floats, where: str) -> None:
     """Refuse to weight towards a mean that is outside the rows' range: no weights can give it."""
-    table, goal = support.study.covariates, support.moments[0]
     for arm, j in np.argwhere(support.beyond_chance(beyond, 1e-4) > _REFUSE_RECODED):
-        own = table.matrix(every_level=True)[support.rows_of(arm), j]
-        if not np.nanmin(own) <= goal[j] <= np.nanmax(own):
+        own, goal = support.rows_of(arm).matrix(every_level=True)[:, j], support.moments[0][j]
+        if not np.nanmin(own) <= goal <= np.nanmax(own):
             raise InputError(
                 f"Weighting cannot reach the population{where}, for lack of overlap: column "
-                f"{table.encoding.labels(every_level=True)[j]!r} averages {goal[j]:.4g} there, but "
-                f"runs from {np.nanmin(own):.4g} to {np.nanmax(own):.4g} in "
+                f"{support.labels[j]!r} averages {goal:.4g} there, but runs {_span(own)} in "
                 f"{support.describe(arm)}. Check the units, or restrict the population."
             )
 
@@ -75,8 +70,7 @@ def find_concerns(
     support: Support, columns: Floats, weights: Floats, effective_sizes: Floats
 ) -> list[str]:
     """Describe poor overlap, naming the columns responsible."""
-    labels = support.study.covariates.encoding.labels(every_level=True)
-    concerns = []
+    labels, concerns = support.labels, []
     columns, weights = (support.beyond_chance(shares, 0.01) for shares in (columns, weights))
     arm = int(columns.max(axis=1).argmax())
     if worst := [j for j in np.argsort(-columns[arm])[:3] if columns[arm, j] > _WARN_COLUMN]:
@@ -105,8 +99,12 @@ def _exceeds(support: Support, shares: Floats, limit: float) -> Bools:
     return (support.beyond_chance(shares, 1e-4) > limit * foreign) & (foreign > 0)
 
 
+def _span(values: Floats) -> str:
+    return f"from {np.nanmin(values):.4g} to {np.nanmax(values):.4g}"
+
+
 def _most_shifted(support: Support, arm: int) -> str:
-    table = support.study.covariates.take(np.flatnonzero(support.rows_of(arm)))
+    table = support.rows_of(arm)
     own = Profile.of([(table, np.ones(len(table)))])
     means, variances = support.moments
     shifts = standardized_difference(means, own.means, own.variances + _TINY)

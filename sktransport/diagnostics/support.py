@@ -12,6 +12,7 @@ from sktransport.inference.terms import Term
 from sktransport.samples.population import Population
 from sktransport.samples.profile import moments_of
 from sktransport.samples.sample import Study
+from sktransport.samples.table import Table
 
 _MAX_CELLS = 1_000_000
 _NEGLIGIBLE = 0.005
@@ -119,9 +120,15 @@ class Support:
         """The population's means and variances."""
         return moments_of(self.features, self.share)
 
-    def rows_of(self, arm: int) -> Bools:
-        """Mark the study rows that make up an arm's support."""
-        return self.reference[:, min(arm, self.reference.shape[1] - 1)]
+    @property
+    def labels(self) -> list[str]:
+        """The names of the features."""
+        return self.study.covariates.encoding.labels(every_level=True)
+
+    def rows_of(self, arm: int) -> Table:
+        """Give the study rows that make up an arm's support."""
+        rows = np.flatnonzero(self.reference[:, min(arm, self.reference.shape[1] - 1)])
+        return self.study.covariates.take(rows)
 
     def describe(self, arm: int) -> str:
         """Name the rows that make up an arm's support."""

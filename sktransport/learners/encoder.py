@@ -38,9 +38,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        self.encoding_ = ColumnEncoding.learn(
-            validate_data(self, as_table(X), skip_check_array=True)
-        )
+        X = validate_data(self, as_table(X), skip_check_array=True)
+        self.encoding_ = ColumnEncoding.learn(X)
         return self
 
     def transform(self, X: Data) -> Floats:

@@ -79,7 +79,7 @@ def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, Quantity | No
     if isinstance(source, Result):
         source = {"Unadjusted": source.unadjusted, "Adjusted": source}
     elif isinstance(source, SubgroupResults):
-        source = {f"{source.by} = {level}": result for level, result in source.items()}
+        source = source._by_name()
     if not isinstance(source, Mapping) or not source:
         raise TypeError(
             "plot_forest needs a Comparison, a Result, subgroup results, or a mapping from names "

@@ -49,15 +49,10 @@ def render_report(result: Result | SubgroupResults, *, title: str = "Analysis re
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
-    if isinstance(result, Result):
-        parts, withheld = {"": result}, [result._withheld] if result._withheld else []
-    else:
-        withheld = [
-            f"{result.by} = {k}: {part._withheld}" for k, part in result.items() if part._withheld
-        ]
-        result = result._shareable()
-        parts = {f"{result.by} = {level}": part for level, part in result.items()}
-    if not parts or any(part._withheld for part in parts.values()):
+    parts = {"": result} if isinstance(result, Result) else result._by_name()
+    withheld = [f"{k}: " * bool(k) + part._withheld for k, part in parts.items() if part._withheld]
+    result = result if isinstance(result, Result) else result._shareable()
+    if not (parts := {name: part for name, part in parts.items() if not part._withheld}):
         raise InputError(
             f"There is no report to share. {withheld[0]} Merge or remove the small groups, or "
             "print the result for your own use."

@@ -1,6 +1,6 @@
 """Each arm's mean outcome, and the contrasts between arms."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -144,16 +144,14 @@ class ArmMeans(Printable):
     @documented_like(difference)
     def ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
         """Give the ratio of two means: the risk ratio, for a binary outcome."""
-        return self._on_log_scale("ratio", arm, reference, lambda mean: (mean, 1 / mean))
+        return self._on_log_scale(arm, reference, odds=False)
 
     @documented_like(difference)
     def odds_ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
         """Give the marginal odds ratio of a binary outcome."""
         if not self.binary:
             raise InputError("An odds ratio needs a binary (0/1) outcome. Use difference or ratio.")
-        return self._on_log_scale(
-            "odds ratio", arm, reference, lambda risk: (risk / (1 - risk), 1 / (risk * (1 - risk)))
-        )
+        return self._on_log_scale(arm, reference, odds=True)
 
     def to_frame(self) -> Any:
         """Give the table of estimates as a pandas DataFrame, with a row for each quantity."""
@@ -193,27 +191,23 @@ class ArmMeans(Printable):
         value = float(np.clip(coefficients @ self._joint.means, *limits))
         return Estimate(value, std_error, df=df, limits=limits, level=self.level)
 
-    def _on_log_scale(
-        self, name: str, arm: Any, reference: Any, link: Callable[[Floats], tuple[Floats, Floats]]
-    ) -> Estimate:
-        """Use the delta method; ``link`` gives what is divided, and its logarithm's slope."""
+    def _on_log_scale(self, arm: Any, reference: Any, odds: bool) -> Estimate:
+        """Divide two means, or their odds, and use the delta method for the logarithm."""
         self._need_means()
         gradient = self._contrast(arm, reference)
         used = gradient != 0
+        means, constants = self._joint.means[used], self._constant_outcomes[used]
         # A model may smooth an arm with no events to just above zero: no basis for a ratio.
-        known = self._constant_outcomes
-        means = np.where(np.isnan(known), self._joint.means, known)[used]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            terms, slopes = link(self._joint.means[used])
-            defined = [(t > 0) & np.isfinite(t) for t in (terms, link(means)[0])]
-        if not np.all(defined):
-            allowed = "positive" if name == "ratio" else "strictly between 0 and 1"
+        shown = np.where(np.isnan(constants), means, constants)
+        if not all(0 < mean < (1 if odds else np.inf) for mean in (*means, *shown)):
+            allowed = "strictly between 0 and 1" if odds else "positive"
             raise InputError(
-                f"The {name} is undefined: the arm means {means.tolist()} must "
-                f"be {allowed}. Use difference."
+                f"The {'odds ratio' if odds else 'ratio'} is undefined: the arm means "
+                f"{shown.tolist()} must be {allowed}. Use difference."
             )
-        value = float(np.prod(terms ** gradient[used]))
-        gradient[used] *= slopes
+        rest = 1 - means if odds else 1
+        value = float(np.prod((means / rest) ** gradient[used]))
+        gradient[used] /= means * rest
         std_error, df = self._joint.spread(gradient)
         return Estimate(value, std_error, "log", df=df, level=self.level)
 

@@ -130,11 +130,9 @@ class Description:
                 f"({observed:,} observed); no row was dropped."
             )
         if gaps := [c.describe_gaps(name) for name, c in counts.items() if c and c.incomplete]:
-            handling = (
-                f"handled by multiple imputation ({self.n_imputations} data sets, Rubin's rules)"
-                if self.n_imputations
-                else "passed to the learners as they were"
-            )
+            handling = "passed to the learners as they were"
+            if copies := self.n_imputations:
+                handling = f"handled by multiple imputation ({copies} data sets, Rubin's rules)"
             lines.append(f"Missing covariates in {' and '.join(gaps)} were {handling}.")
         if self.zero_weights:
             lines.append(f"{self.zero_weights:,} rows of weight zero were left out.")

@@ -77,14 +77,13 @@ class RowValues:
 
     def to_frame(self) -> Any:
         """Give the values as a pandas DataFrame, with columns such as ``propensity_1``."""
-        return require("pandas", "pandas").DataFrame(
-            {
-                name if arm is None else f"{name}_{arm}": column
-                for name, array in vars(self).items()
-                if isinstance(array, np.ndarray)
-                for arm, column in zip(self.arms, array.T, strict=True)
-            }
-        )
+        columns = {
+            name if arm is None else f"{name}_{arm}": column
+            for name, array in vars(self).items()
+            if isinstance(array, np.ndarray)
+            for arm, column in zip(self.arms, array.T, strict=True)
+        }
+        return require("pandas", "pandas").DataFrame(columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +125,8 @@ class Workings:
     def _of(cls, analysis: Analysis, joint: Joint) -> Self:
         solution, factor, samples = analysis.solution, inflation(analysis), {}
         if len(solution.of_study):
-            samples = independent_samples(
-                analysis, solution.of_study * factor, solution.of_population
-            )
+            inflated = solution.of_study * factor
+            samples = independent_samples(analysis, inflated, solution.of_population)
         arrays = analysis.estimates, analysis.bounds, solution.weights, factor
         # A copy, so that the result stays as it is whatever the reviewer does.
         parts = deepcopy((*arrays, samples, solution.expected_powers, joint.components))

@@ -122,12 +122,13 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         test = asdict(shared.heterogeneity()) if len(shared) > 1 else None
         return {"by": self.by, "subgroups": subgroups, "heterogeneity": test}
 
+    def _by_name(self) -> dict[str, Result]:
+        return {f"{self.by} = {level}": result for level, result in self.items()}
+
     def _shareable(self) -> Self:
         """Keep the subgroups whose figures reveal no one's outcome."""
-        kept = np.repeat(
-            [not r._withheld for r in self.values()], len(self._description.study.arms)
-        )
         results = {level: result for level, result in self.items() if not result._withheld}
+        kept = [level in results for level, result in self.items() for _ in result.arms]
         return replace(self, _results=results, _joint=self._joint.mapped(np.eye(len(kept))[kept]))
 
     def _table(self) -> list[Any]:
@@ -147,8 +148,8 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
                 f"Test of no difference between subgroups: Wald statistic "
                 f"{format_number(test.statistic)} on {test.df} df, p-value {format_p(test.p_value)}"
             )
-        for level, result in self.items():
-            blocks += result._findings.lines(f" where {self.by} = {level}")
+        for name, result in self._by_name().items():
+            blocks += result._findings.lines(f" where {name}")
         return [*blocks, "Assumptions:", facts.assumptions]
 
 

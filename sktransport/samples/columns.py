@@ -34,15 +34,19 @@ class Labels:
         """Give each row the value of its level, and NaN where it has none."""
         return np.append(np.asarray(values, dtype=float), np.nan)[self.codes]
 
+    def among(self, levels: Iterable[Any]) -> Ints:
+        """Give each row's position in other levels; -1 where it is missing or not among them."""
+        position = {level: code for code, level in enumerate(levels)}
+        return np.array([*(position.get(level, -1) for level in self.levels), -1])[self.codes]
+
 
 def read_column(column: Data, name: str) -> Floats | Labels:
     """Read a series, a one-dimensional array or a list; ``name`` is how errors refer to it."""
     series = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series):
         if hasattr(column, "categories"):  # a bare pandas.Categorical
-            return _factorize(
-                list(column), column.categories, declared=True, ordered=column.ordered
-            )
+            order = column.categories
+            return _factorize(list(column), order, declared=True, ordered=column.ordered)
         array = as_array(column)
         if array.dtype.kind in "mM":
             raise date_error(name)

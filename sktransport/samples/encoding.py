@@ -237,16 +237,16 @@ def _encode(column: Column, read: Floats | Labels, name: str, refuse_new_levels:
             "Code it the same way in both."
         )
     labels = as_labels(read)
-    codes = {level: code for code, level in enumerate(column.levels)}
-    unknown = labels.lookup([level not in codes for level in labels.levels]) == 1
-    new = [labels.levels[code] for code in labels.codes[unknown & refuse_new_levels][:1]]
-    if new:
+    codes = labels.among(column.levels)
+    unknown = (codes < 0) & (labels.codes >= 0)
+    if refuse_new_levels and unknown.any():
+        new = labels.levels[labels.codes[unknown.argmax()]]
         raise InputError(
-            f"{name} has the category {new[0]!r}, which the study lacks"
-            f"{_spelling_hint(new[0], column.levels)}. The study has {list(column.levels[:10])}. "
+            f"{name} has the category {new!r}, which the study lacks"
+            f"{_spelling_hint(new, column.levels)}. The study has {list(column.levels[:10])}. "
             "Recode it, or restrict the target to the study's categories."
         )
-    return labels.lookup([codes.get(level, column.reference) for level in labels.levels])
+    return np.where(codes >= 0, codes, np.where(unknown, column.reference, np.nan))
 
 
 def _decode(column: Column, values: Floats) -> Any:

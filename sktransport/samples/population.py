@@ -27,11 +27,6 @@ class Subgroups:
     rules: tuple[Callable[[Table], Labels] | None, ...]
     """For each sample, what labels it once its gaps are filled; None if that changes nothing."""
 
-    def code(self, labels: Labels) -> Ints:
-        """Find the labels among the levels."""
-        position = {level: code for code, level in enumerate(self.levels)}
-        return np.array([position.get(level, -1) for level in labels.levels])[labels.codes]
-
 
 class Leverage(NamedTuple):
     """Each unit's share of the population, and what its total contribution is multiplied by."""
@@ -155,7 +150,7 @@ class Population:
         if (groups := self.subgroups) is None:
             return population
         parts = zip(groups.codes, groups.rules, population.samples(study), strict=True)
-        codes = (own if rule is None else groups.code(rule(s.covariates)) for own, rule, s in parts)
+        codes = (rule(s.covariates).among(groups.levels) if rule else own for own, rule, s in parts)
         return replace(population, subgroups=replace(groups, codes=tuple(codes)))
 
     def take(self, study_rows: Ints, target_rows: Ints | slice) -> Self:
@@ -172,21 +167,6 @@ class Population:
         if self.summary is not None:
             return self.summary.n
         return None if self.target is None or self.shares_units else self.target.effective_units()
-
-    def leverage(self, study: Study) -> Leverage | None:
-        """Find the tied units that weigh more in the population than in the study.
-
-        Such a unit pulls the estimate to itself, and its own error then hardly shows.
-        """
-        if not study.ties or self.target is None or not len(study):
-            return None
-        units, weights = self.units(study), np.concatenate([w for _, w in self.parts(study)])
-        assert units is not None
-        size = 1 + max(units.max(initial=0), study.unit_codes.max())
-        here = np.bincount(units, weights, size) / (weights.sum() or 1)
-        there = np.bincount(study.unit_codes, study.survey, size) / study.survey.sum()
-        factors = (1 - there) / np.maximum(1 - here, 1e-12)
-        return Leverage(here, np.where(there > 0, factors, 1).clip(min=1))
 
     def units(self, study: Study) -> Ints | None:
         """Give the independent unit of each of the population's rows; None if it is its own."""

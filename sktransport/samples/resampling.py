@@ -29,9 +29,8 @@ def resample(
     def relabel(sample: Any, index: int) -> Any:
         """Make each copy of a unit a unit, and keep the copies in one fold."""
         rows, copy = draws[index]
-        return replace(
-            sample, units=None if sample.units is None else copy, groups=groups[index][rows]
-        )
+        units = None if sample.units is None else copy
+        return replace(sample, units=units, groups=groups[index][rows])
 
     population = population.take(draws[0][0], draws[-1][0])
     if population.target is not None:

@@ -1,6 +1,6 @@
 """The study and the target, checked."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -62,11 +62,8 @@ class Sample:
 
     def take(self, rows: Ints | slice) -> Self:
         """Select rows."""
-        arrays = {
-            name: getattr(self, name)[rows]
-            for name in self.__dataclass_fields__
-            if isinstance(getattr(self, name), np.ndarray)
-        }
+        parts = {part.name: getattr(self, part.name) for part in fields(self)}
+        arrays: Any = {name: v[rows] for name, v in parts.items() if isinstance(v, np.ndarray)}
         return replace(self, covariates=self.covariates.take(rows), **arrays)
 
 

@@ -45,8 +45,21 @@ class Case:
 
     @cached_property
     def leverage(self) -> Leverage | None:
-        """The tied units that weigh more in the population than in the study."""
-        return self.population.leverage(self.study)
+        """The tied units that weigh more in the population than in the study.
+
+        Such a unit pulls the estimate to itself, and its own error then hardly shows.
+        """
+        study, population = self.study, self.population
+        if not study.ties or population.target is None or not len(study):
+            return None
+        units = population.units(study)
+        weights = np.concatenate([w for _, w in population.parts(study)])
+        assert units is not None
+        size = 1 + max(units.max(initial=0), study.unit_codes.max())
+        here = np.bincount(units, weights, size) / (weights.sum() or 1)
+        there = np.bincount(study.unit_codes, study.survey, size) / study.survey.sum()
+        factors = (1 - there) / np.maximum(1 - here, 1e-12)
+        return Leverage(here, np.where(there > 0, factors, 1).clip(min=1))
 
     @classmethod
     def all_of(cls, study: Study, population: Population) -> list[Self]:
@@ -115,8 +128,8 @@ def with_subgroups(
     levels = tuple(dict.fromkeys(found))
     _check_count(levels, name)
     rules = tuple(rule if s in ruled and s.covariates.gaps else None for s in samples)
-    groups = Subgroups(name, levels, (), rules)
-    return replace(population, subgroups=replace(groups, codes=tuple(map(groups.code, labels))))
+    codes = tuple(part.among(levels) for part in labels)
+    return replace(population, subgroups=Subgroups(name, levels, codes, rules))
 
 
 def _call(function: Any, table: Table) -> Labels:

@@ -70,9 +70,8 @@ class Table:
     def without(self, columns: Collection[int]) -> Self:
         """Leave out the columns at these positions."""
         kept = [j for j in range(self.values.shape[1]) if j not in columns]
-        return type(self)(
-            self.values[:, kept], ColumnEncoding(tuple(self.encoding.columns[j] for j in kept))
-        )
+        encoding = ColumnEncoding(tuple(self.encoding.columns[j] for j in kept))
+        return type(self)(self.values[:, kept], encoding)
 
     def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints | slice, Self]]:
         """Go through the rows in pieces, so that a huge table is never expanded whole."""

@@ -127,8 +127,8 @@ def read_treatment(
             f"The arm {arg('control=')}{control!r} is empty: {arg('treatment')} has the labels "
             f"{list(levels)}."
         )
-    order = sorted(range(len(levels)), key=lambda code: levels[code] != control)
-    return np.argsort(order)[labels.codes], tuple(levels[code] for code in order)
+    arms = tuple(sorted(levels, key=lambda level: level != control))
+    return labels.among(arms), arms
 
 
 def arm_position(arms: tuple[Any, ...], label: Any) -> int:

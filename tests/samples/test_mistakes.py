@@ -131,6 +131,7 @@ OPTIONS = {
     "control='none' is empty": skt.AIPW(control="none"),
     "arms must be": skt.AIPW(arms="joint"),
     "cv must be": skt.AIPW(cv=0),
+    "n_jobs cannot be 0": skt.AIPW(n_jobs=0),
     "n_repeats must be": skt.AIPW(n_repeats=1.5),
     "pass 40": skt.AIPW(max_weight=0.025),
     "exactly once": skt.AIPW(cv=ShuffleSplit()),

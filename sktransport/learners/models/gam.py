@@ -62,19 +62,12 @@ class _GAM(BaseEstimator):
         -------
         self
         """
-        data = Rows.check(X, y, weights_among(fit_params), None, is_classifier(self))
-        if data.classes is None:
-            (self.gam_,) = self._fit_each("LinearGAM", data)
-        elif len(data.classes) < 2:
-            raise ValueError("y has one class, and a classifier needs at least two.")
-        else:
-            self.gams_, self.classes_ = self._fit_each("LogisticGAM", data), data.classes
-        return self
-
-    def _fit_each(self, family: str, data: Rows) -> list[Any]:
-        """Fit one model of pygam's for each column of the coded outcome."""
         import pygam
 
+        data = Rows.check(X, y, weights_among(fit_params), None, is_classifier(self))
+        if data.classes is not None and len(data.classes) < 2:
+            raise ValueError("y has one class, and a classifier needs at least two.")
+        family = pygam.LinearGAM if data.classes is None else pygam.LogisticGAM
         X = self._columns(data.X, learn_matrix(self, data.X))
         shares = data.shares(np.arange(len(X)))
         seen = X[shares > 0]
@@ -91,14 +84,18 @@ class _GAM(BaseEstimator):
         weights = shares[rows] * n_rows / copies
         models = []
         for y in data.outcomes(rows).reshape(len(rows), -1).T:
-            model = getattr(pygam, family)(deepcopy(terms), max_iter=self.max_iter, tol=self.tol)
+            model = family(deepcopy(terms), max_iter=self.max_iter, tol=self.tol)
             with _STDOUT, redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
                 models.append(model.fit(X[rows], y, weights=weights))
             if model.logs_["diffs"][-1] >= self.tol:
                 message = f"pygam did not converge in {self.max_iter} steps. Raise max_iter or lam."
-                warnings.warn(message, ConvergenceWarning, stacklevel=3)
+                warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.n_iter_ = max(len(model.logs_["diffs"]) for model in models)
-        return models
+        if data.classes is None:
+            (self.gam_,) = models
+        else:
+            self.gams_, self.classes_ = models, data.classes
+        return self
 
     def _terms(self, X: Floats) -> Any:
         from pygam.terms import TermList, f, s
