@@ -7,7 +7,7 @@ project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
 extras = project["optional-dependencies"]
 requirements = [
     *project["dependencies"],
-    *(item for name in ("cli", "pandas", "plots", "progress", "report") for item in extras[name]),
+    *(item for name in ("cli", "pandas", "plots", "report") for item in extras[name]),
     *(item for item in extras["test"] if item.startswith("polars")),
 ]
 print("\n".join(item.replace(">=", "==") for item in requirements if ">=" in item))

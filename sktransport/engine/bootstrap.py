@@ -38,7 +38,7 @@ def bootstrap(
         (statistic, fit.study, fit.folds, population, serial, [fit.seed, 3, draw])
         for draw, fit in zip(range(settings.n_bootstrap), cycle(fits))
     ]
-    draws = np.array(settings.workers.map(_refit, tasks, "Bootstrap"))
+    draws = np.array(settings.workers.map(_refit, tasks, "bootstrap draws"))
     units = [np.minimum(a.effective_units, a.target_size or np.inf) for a in analyses]
     return Component(scatter(draws), np.concatenate(units) - 1.0)
 

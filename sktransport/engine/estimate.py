@@ -53,15 +53,16 @@ def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupRe
     # 2. Analyse the data, or each completed copy of them and pool by Rubin's rules.
     gaps = any(sample.covariates.gaps for sample in population.samples(study))
     n_copies = max(settings.n_imputations, len(fits)) if gaps and settings.n_imputations else 0
-    if n_copies:
-        draws = max(2, math.ceil(settings.n_bootstrap / n_copies))
-        each = replace(settings, n_bootstrap=draws, workers=Workers())
-        tasks = [(fits[copy % len(fits)], population, each, copy) for copy in range(n_copies)]
-        answers = settings.workers.map(_analyse_completed, tasks, "Imputed data sets")
-        joint, cases = pool_imputations([joint for joint, _ in answers]), answers[0][1]
-        settings = replace(settings, n_bootstrap=draws * n_copies)
-    else:
-        joint, cases = _analyse(fits, population, settings)
+    with settings.workers.progress("Estimating"):
+        if n_copies:
+            draws = max(2, math.ceil(settings.n_bootstrap / n_copies))
+            each = replace(settings, n_bootstrap=draws, workers=Workers())
+            tasks = [(fits[copy % len(fits)], population, each, copy) for copy in range(n_copies)]
+            answers = settings.workers.map(_analyse_completed, tasks, "imputed data sets")
+            joint, cases = pool_imputations([joint for joint, _ in answers]), answers[0][1]
+            settings = replace(settings, n_bootstrap=draws * n_copies)
+        else:
+            joint, cases = _analyse(fits, population, settings)
 
     # 3. Warn, and present.
     facts = partial(describe, fitted, population, settings, n_copies, *cases[0][1:])

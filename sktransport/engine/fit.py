@@ -37,7 +37,7 @@ def fit(study: Study, settings: Settings) -> FittedStudy:
         # Each completed data set gets a fresh split, so imputations serve as repeats too.
         draws = range(max(len(studies), settings.n_imputations))
         tasks = [(study, np.random.default_rng([settings.seed, 4, draw])) for draw in draws]
-        studies = settings.workers.map(impute, tasks, "Imputing")
+        studies = settings.workers.map(impute, tasks, "imputations")
 
     splits = []
     for repeat, completed in enumerate(studies):

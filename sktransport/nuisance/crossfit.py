@@ -61,7 +61,7 @@ def run_jobs(jobs: Sequence[Job], workers: Workers) -> list["CrossFit"]:
         for job, folds in zip(jobs, pieces, strict=True)
         for piece in folds
     ]
-    done = iter(workers.map(_fit, tasks, "Fitting models"))
+    done = iter(workers.map(_fit, tasks, "models"))
     return [
         CrossFit(job.model, (tuple(chain(*islice(done, len(folds)))),), job.rounding)
         for job, folds in zip(jobs, pieces, strict=True)

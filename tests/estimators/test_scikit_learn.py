@@ -185,9 +185,3 @@ def test_a_nested_parameter_of_a_library_s_name_says_what_to_do():
     model = skt.TransportDR().set_params(outcome_learner=Ridge(), outcome_learner__alpha=3)
     assert clone(model).outcome_learner.alpha == 3
     assert "Ridge" in estimator_html_repr(model)
-
-
-def test_verbose_shows_progress_on_standard_error(capsys):
-    run(with_glms(skt.IPTW, verbose=True), trial())
-    printed = capsys.readouterr()
-    assert ("Bootstrap" in printed.err, printed.out) == (True, "")

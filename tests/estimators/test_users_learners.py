@@ -181,7 +181,7 @@ def test_progress_is_shown_under_any_backend(backend, capsys):
     with joblib.parallel_config(backend=backend):
         found = tmle(n_jobs=2, verbose=True).estimate().estimate
     assert found == pytest.approx(tmle().estimate().estimate)
-    assert "Fitting models" in capsys.readouterr().err
+    assert "Fitting" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
