@@ -1,6 +1,5 @@
 """The commands ``tmle`` and ``transport``."""
 
-import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -93,7 +92,7 @@ def _prepare(methods: dict[str, Any], options: dict[str, Any], *inputs: Path) ->
     roles = Roles(**{f.name: options[f.name] for f in fields(Roles) if f.name in options})
     if options["report"] is not None:
         check_report(options["report"], *inputs)
-    model = methods[options["method"]](verbose=sys.stderr.isatty() and not options["quiet"])
+    model = methods[options["method"]](verbose=False if options["quiet"] else None)
     defaults = model.get_params()
     given = {name: options[name] for name in _PARAMETERS if options.get(name) is not None}
     if unused := given.keys() - defaults.keys():

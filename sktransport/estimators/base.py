@@ -39,7 +39,7 @@ class CausalEstimator(BaseEstimator):
     far_values: str = "refuse"
     random_state: Any = 0
     n_jobs: int | None = None
-    verbose: bool = False
+    verbose: bool | None = None
 
     _rule: ClassVar[type[Rule]]
     # Requested for the class, so that users of metadata routing need no set_fit_request.
@@ -79,7 +79,8 @@ class CausalEstimator(BaseEstimator):
         weights = fit_params.get("sample_weight")
         study = read_study(X, y, treatment, self.control, weights, clusters, settings.continuous)
         validate_data(self, X, skip_check_array=True)
-        self._fitted = fit(study, settings)
+        with settings.workers.progress("Fitting"):
+            self._fitted = fit(study, settings)
         self.arms_ = study.arms
         return self
 

@@ -58,7 +58,7 @@ random_state : int, RandomState or None
 n_jobs : int
     The number of joblib workers. The answer does not depend on it.
 verbose : bool
-    Show progress bars on standard error; needs the ``progress`` extra.
+    Show progress on standard error. None shows it in a terminal or notebook, after 2 s.
 """
 _ATTRIBUTES = """
 Attributes

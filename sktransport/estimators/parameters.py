@@ -67,7 +67,7 @@ def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> S
         inference,
         params["n_bootstrap"],
         params["n_imputations"] if params["missing_covariates"] == "impute" else 0,
-        Workers(params["n_jobs"], bool(params["verbose"])),
+        Workers(params["n_jobs"], None if params["verbose"] is None else bool(params["verbose"])),
         int(random_state if usable else check_random_state(random_state).randint(2**31)),
         int(random_state) if seeded else None,
         params["outcome_type"] == "continuous",
