@@ -14,7 +14,7 @@ _FEWEST_DONORS = 10
 _EVIDENCE_OF_SPREAD = 3
 # A line through squares can fall to zero, so no row gets under this share of the mean square.
 _LEAST_SPREAD = 0.5
-_TINY = 1e-300
+_TINY, _JITTER = 1e-300, 1e-6
 
 
 class Numbers:
@@ -63,15 +63,18 @@ class Numbers:
     def _donors(self, predicted: Floats, rng: np.random.Generator) -> Ints:
         """Pick one of each row's nearest, in proportion to their weights."""
         n, count = len(self.fitted), self.n_donors
+        # Ties are broken by chance, since the order of the rows may follow their values.
+        fitted, predicted = (
+            rng.normal(rows / self.scales, _JITTER) for rows in (self.fitted, predicted)
+        )
         if predicted.shape[1] > 1:
-            tree = KDTree(self.fitted / self.scales)
-            nearest = tree.query(predicted / self.scales, range(1, count + 1))[1]
+            nearest = KDTree(fitted).query(predicted, range(1, count + 1))[1]
             waits = rng.exponential(size=nearest.shape) / self.weights[nearest]
             return np.asarray(nearest[np.arange(len(predicted)), waits.argmin(axis=1)])
         # On a line the nearest are a run, and can be many at no cost.
-        order = np.argsort(self.fitted[:, 0], kind="stable")
+        order = np.argsort(fitted[:, 0])
         cumulative = np.r_[0, np.cumsum(self.weights[order])]
-        middle = np.searchsorted(self.fitted[order, 0], predicted[:, 0])
+        middle = np.searchsorted(fitted[order, 0], predicted[:, 0])
         start = np.clip(middle - count // 2, 0, n - count)
         at = rng.uniform(cumulative[start], cumulative[start + count])
         return np.asarray(order[np.clip(np.searchsorted(cumulative, at) - 1, 0, n - 1)])

@@ -36,3 +36,24 @@ def test_draws_keep_a_u_shaped_tie_to_the_outcome(cause):
     drawn = impute(study, rng).covariates.values[:, 0]
     slopes = np.linalg.lstsq(np.column_stack([np.ones(n), drawn, drawn**2, z]), y)[0]
     assert slopes == pytest.approx([0, 0, 1, 1], abs=0.05)
+
+
+@pytest.mark.parametrize("spread", [1, 3])
+def test_rows_that_tie_are_all_donors_however_the_data_are_sorted(spread):
+    rng, n = np.random.default_rng(0), 20_000
+    male = rng.integers(2, size=n)
+    age = np.sort(rng.normal(size=n)) * np.where(male, spread, 1) + male
+    gaps = rng.random(n) < 0.3
+    study = read_study(
+        np.column_stack([np.where(gaps, np.nan, age), male]),
+        rng.integers(2, size=n),
+        None,
+        None,
+        None,
+        None,
+    )
+    drawn = impute(study, rng).covariates.values[:, 0]
+    for rows in (gaps & (male == 0), gaps & (male == 1)):
+        scale = age[rows].std()
+        assert drawn[rows].mean() == pytest.approx(age[rows].mean(), abs=0.1 * scale)
+        assert drawn[rows].std() == pytest.approx(scale, rel=0.1)
