@@ -1,9 +1,10 @@
 """The second half of the path, from fitted models to a result. It reads from the top down."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, tee
 
 import numpy as np
 
@@ -25,7 +26,7 @@ from sktransport.inference.covariance import Joint, pool_imputations
 from sktransport.inference.matching import MatchedWeighting
 from sktransport.inference.terms import Term
 from sktransport.inference.weight_bound import bound_weights, choose_bounds
-from sktransport.nuisance.density_ratio import fit_classifiers
+from sktransport.nuisance.density_ratio import TargetClassifier, fit_classifiers
 from sktransport.nuisance.folds import untrained_arms
 from sktransport.nuisance.study_models import StudyFit, fit_weighted_outcome
 from sktransport.results.result import Result
@@ -35,6 +36,7 @@ from sktransport.samples.population import Population
 from sktransport.samples.subgroups import Case
 
 _NOTICEABLE_SHARE = 0.01
+_FEW_GAPS = 0.05  # of any one covariate
 
 _Answer = tuple[Joint, list[tuple[Case, Analysis, Findings]]]
 
@@ -57,8 +59,12 @@ def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupRe
         if n_copies:
             draws = max(2, math.ceil(settings.n_bootstrap / n_copies))
             each = replace(settings, n_bootstrap=draws, workers=Workers())
-            tasks = [(fits[copy % len(fits)], population, each, copy) for copy in range(n_copies)]
-            answers = settings.workers.map(_analyse_completed, tasks, "imputed data sets")
+            n_tasks = len(fits) if _one_ratio_serves(population, settings) else n_copies
+            tasks = [
+                (fits[first % len(fits)], population, each, range(first, n_copies, n_tasks))
+                for first in range(n_tasks)
+            ]
+            answers = [*chain(*settings.workers.map(_analyse_completed, tasks, "data sets"))]
             joint, cases = pool_imputations([joint for joint, _ in answers]), answers[0][1]
             settings = replace(settings, n_bootstrap=draws * n_copies)
         else:
@@ -80,18 +86,46 @@ def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupRe
     return SubgroupResults(groups.name, by_level, joint, whole)
 
 
+def _one_ratio_serves(population: Population, settings: Settings) -> bool:
+    """Whether the target's completed copies are so alike that they can share a density ratio.
+
+    The ratio's share of their spread is then lost, which only a doubly robust rule makes small.
+    A subgroup could hold all the gaps.
+    """
+    if (target := population.target) is None or population.subgroups is not None:
+        return False
+    gaps = np.isnan(target.covariates.values[:, list(target.covariates.gaps)])
+    few = (target.survey @ gaps <= _FEW_GAPS * target.survey.sum()).all()
+    return bool(few) and settings.inference != "bootstrap"
+
+
 def _analyse_completed(
-    fit: StudyFit, population: Population, settings: Settings, copy: int
+    fit: StudyFit, population: Population, settings: Settings, copies: range
+) -> list[_Answer]:
+    """Analyse completed copies of the target, with the density ratio of the first."""
+    answers = []
+    for place, copy in enumerate(copies):
+        rng = np.random.default_rng([settings.seed, 5, copy])
+        target = None if population.target is None else impute(population.target, rng)
+        completed = population.completed(fit.study, target)
+        if not place:
+            # A fit may serve several tasks; each has its own bootstrap draws.
+            fit, choice = (
+                replace(fit, seed=int(rng.integers(2**31))),
+                settings.learners.density_ratio,
+            )
+            shared = tee(fit_classifiers([fit], completed, choice, Workers()), len(copies))
+        joint, cases = _analyse([fit], completed, settings, shared[place])
+        answers.append((joint, [] if copy else cases))
+    return answers
+
+
+def _analyse(
+    fits: Sequence[StudyFit],
+    population: Population,
+    settings: Settings,
+    classifiers: Iterator[TargetClassifier | None] | None = None,
 ) -> _Answer:
-    rng = np.random.default_rng([settings.seed, 5, copy])
-    target = None if population.target is None else impute(population.target, rng)
-    # A fit may serve several copies of the target; each has its own bootstrap draws.
-    fit = replace(fit, seed=int(rng.integers(2**31)))
-    joint, cases = _analyse([fit], population.completed(fit.study, target), settings)
-    return joint, [] if copy else cases
-
-
-def _analyse(fits: Sequence[StudyFit], population: Population, settings: Settings) -> _Answer:
     """Analyse one complete data set, on each of its splits."""
     study = fits[0].study
 
@@ -112,7 +146,7 @@ def _analyse(fits: Sequence[StudyFit], population: Population, settings: Setting
     # 2c. On each split: fit the density ratio, read the models as terms, and solve them.
     splits, assessed = [Splits() for _ in cases], list[NuisanceFit]()
     choice = settings.learners.density_ratio
-    classifiers = fit_classifiers(fits, population, choice, settings.workers)
+    classifiers = classifiers or fit_classifiers(fits, population, choice, settings.workers)
     for fit, classifier in zip(fits, classifiers, strict=True):
         assessed += assess(fit, population, classifier)
         whole = list(read_terms(fit, population, classifier, settings))

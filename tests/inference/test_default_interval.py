@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 
 import sktransport as skt
 from sktransport.datasets import make_observational, make_transport
@@ -191,3 +192,24 @@ def test_the_components_add_up_after_imputation_and_the_bootstrap():
     assert components["bootstrap"].covariance.trace() > 0
     components["bootstrap"].covariance[:] = 0
     assert result.workings.components["bootstrap"].covariance.trace() > 0
+
+
+@pytest.mark.parametrize(("n_gaps", "n_ratios"), [(20, 1), (21, 400)])
+def test_a_target_with_few_gaps_has_one_density_ratio_and_all_its_uncertainty(n_gaps, n_ratios):
+    rng, fitted = np.random.default_rng(0), []
+
+    class Counted(LogisticRegression):
+        def fit(self, X, y):
+            fitted.append(len(X))
+            return super().fit(X, y)
+
+    X, X_target = rng.normal(size=(2, 400, 1))
+    X_target[:n_gaps] = np.nan
+    model = skt.TransportDR("glm", Counted(), cv=1, n_imputations=400)
+    result = model.fit(X, 3 * X[:, 0] + 0.2 * rng.normal(size=400)).estimate(X_target)
+    assert len(fitted) == n_ratios
+    known = 3 * X_target[n_gaps:, 0]
+    assert result.estimate == pytest.approx(known.mean(), abs=0.04)
+    # What the gaps add to the variance of a mean, within three standard errors of 400 draws.
+    between = result.workings.components["imputations"].covariance.item()
+    assert between == pytest.approx(known.var() * (1 / len(known) - 1 / 400), rel=0.21)
