@@ -5,6 +5,7 @@ it is solved with.
 """
 
 import numpy as np
+from scipy.linalg.lapack import dgetrf, dgetrs
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners.models._numerics.likelihood import Likelihood, Normal, Quadratic
@@ -28,7 +29,7 @@ SEPARATION_PENALTY = 1e-10
 """On each row's squared log odds. Separated rows stop near 20, as in R; no other fit feels it."""
 MAX_STEPS, MAX_REML_STEPS, MAX_REML_ROUNDS, MAX_SHORTENINGS = 300, 40, 6, 30  # against cycling
 SLOW = 0.03  # a step that leaves this share of the last gain calls for fresh information
-TERMS_A_WAIT, MAX_WAIT = 12, 6  # the more terms, the dearer that is, and the longer BFGS is given
+STEEP, LONGER = 0.25, 1.5  # a step that keeps this share of its first slope grows by this factor
 LEAST_STEP = 1e-8  # a shorter step changes a standardised coefficient only by rounding
 RISE_SHARE, RISE = 1e-10, 1e-11  # a loss that rises by no more than these has only been rounded
 PENALTY_RANGE, FIRST_PENALTY = (1e-6, 1e5), 0.02  # over a term's information: from free to gone
@@ -49,7 +50,7 @@ def maximise(
     """Maximise each log likelihood less half the quadratic form `penalty` (fits, terms, terms).
 
     The information costs far more than the gradient, so it is computed only when progress
-    slows; between times BFGS keeps it current. `information` is a first guess at it.
+    slows. `information` is a first guess at it.
     """
     if isinstance(likelihood, Normal):
         problem = likelihood.quadratic(start)
@@ -59,19 +60,19 @@ def maximise(
     coef, result, live = start, np.empty_like(start), np.arange(len(start))
     if information is None:
         information = likelihood.information(coef)
-    inverse = np.linalg.inv(information + penalty)
+    factors = [dgetrf(matrix.T)[:2] for matrix in information + penalty]
     loss, gradient = _penalised(likelihood, penalty, coef)
-    last_gain, age = np.full(len(coef), np.inf), np.zeros(len(coef))
-    patience = 1 + min(coef.shape[1] // TERMS_A_WAIT, MAX_WAIT)
+    gain = np.full(len(coef), np.inf)
     for _ in range(MAX_STEPS):
-        step = apply(inverse, gradient)
-        gain = inner(step, gradient)
-        slow = (gain > SLOW * last_gain) & (gain > tolerance) & (age >= patience) | (gain < 0)
-        if slow.any():
-            fresh = likelihood.take(slow).information(coef[slow])
-            inverse[slow], age[slow] = np.linalg.inv(fresh + penalty[slow]), 0
-            step = apply(inverse, gradient)
-            gain = inner(step, gradient)
+        step = np.array(
+            [dgetrs(*factors[fit], g)[0] for fit, g in zip(live, gradient, strict=True)]
+        )
+        if len(slow := np.flatnonzero(inner(step, gradient) > np.maximum(SLOW * gain, tolerance))):
+            fresh = likelihood.take(slow).information(coef[slow]) + penalty[slow]
+            for k, matrix in zip(slow, fresh, strict=True):
+                factors[live[k]] = dgetrf(matrix.T)[:2]
+                step[k] = dgetrs(*factors[live[k]], gradient[k])[0]
+        last_gain, gain = gain, inner(step, gradient)
         result[live] = coef + step
         going = (gain > tolerance) & (inner(step, step) > LEAST_STEP**2)
         going &= (gain > STALLED) | (gain < last_gain)
@@ -79,11 +80,9 @@ def maximise(
             return result
         if not going.all():
             likelihood, live, penalty = likelihood.take(going), live[going], penalty[going]
-            coef, step, inverse, gain, age = (a[going] for a in (coef, step, inverse, gain, age))
-            loss, gradient = loss[going], gradient[going]
-        step, loss, new_gradient = _descend(likelihood, penalty, coef, step, loss)
-        _update_inverse(inverse, step, gradient - new_gradient)
-        coef, gradient, last_gain, age = coef + step, new_gradient, gain, age + 1
+            coef, step, gain, loss = (a[going] for a in (coef, step, gain, loss))
+        step, loss, gradient = _descend(likelihood, penalty, coef, step, loss, gain)
+        coef = coef + step
     result[live] = coef
     return result
 
@@ -95,28 +94,29 @@ def _penalised(likelihood: Likelihood, penalty: Floats, coef: Floats) -> tuple[F
 
 
 def _descend(
-    likelihood: Likelihood, penalty: Floats, coef: Floats, step: Floats, before: Floats
+    likelihood: Likelihood, penalty: Floats, coef: Floats, step: Floats, loss: Floats, gain: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Shorten each step until it does not raise the loss; give it with the loss and gradient."""
+    """Shorten a step that raises the loss, and lengthen one that ends still going steeply down.
+
+    Under separation a whole Newton step adds only one to the log odds, which are bound for 20.
+    """
+    ceiling = loss * (1 + RISE_SHARE) + RISE
     loss, gradient = _penalised(likelihood, penalty, coef + step)
     for _ in range(MAX_SHORTENINGS):
-        worse = loss > before * (1 + RISE_SHARE) + RISE
-        if not worse.any():
+        if not (worse := loss > ceiling).any():
             break
         step[worse] /= 3
         loss[worse], gradient[worse] = _penalised(
             likelihood.take(worse), penalty[worse], (coef + step)[worse]
         )
+    fits = np.flatnonzero(inner(gradient, step) > STEEP * gain)
+    while len(fits):
+        longer = LONGER * step[fits]
+        lower, slope = _penalised(likelihood.take(fits), penalty[fits], coef[fits] + longer)
+        better = lower < loss[fits]
+        fits = fits[better]
+        step[fits], loss[fits], gradient[fits] = longer[better], lower[better], slope[better]
     return step, loss, gradient
-
-
-def _update_inverse(inverse: Floats, step: Floats, change: Floats) -> None:
-    """Apply the BFGS update in place."""
-    curvature = inner(step, change)[:, None]
-    scaled = step / np.where(curvature > 0, curvature, np.inf)
-    image = apply(inverse, change)
-    half = scaled * (curvature + inner(change, image)[:, None]) / 2 - image
-    inverse += np.stack([scaled, half], axis=2) @ np.stack([half, scaled], axis=1)
 
 
 def choose_penalties(
