@@ -17,6 +17,7 @@ from sktransport.learners.models._numerics.solver import CLOSE, SEPARATION_PENAL
 
 PILOT_ROWS, PILOT_ROWS_A_TERM = 40_000, 200  # enough for a start that needs few more steps
 PILOT_RIDGE = 0.05  # keeps the start near zero in directions that separate the classes
+FEW_ROWS_A_TERM = 3  # the classes then separate, and each subset's fit lies far from the others'
 RANK_TOLERANCE = 1e-10  # a pivot below this share of the intercept's is an aliased term's
 
 
@@ -75,7 +76,7 @@ def _pooled_start(likelihood: Likelihood, penalty: Floats) -> tuple[Floats, Floa
     """
     n_fits, n_rows = likelihood.weights.shape
     stride = max(1, n_rows // max(PILOT_ROWS, PILOT_ROWS_A_TERM * penalty.shape[1]))
-    if n_fits == 1 and stride == 1:
+    if (n_fits == 1 and stride == 1) or n_rows < FEW_ROWS_A_TERM * penalty.shape[1]:
         return likelihood.null(), None
     pooled = replace(likelihood, weights=likelihood.weights.mean(axis=0, keepdims=True))
     sample = replace(
