@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
 from sktransport._typing import Learner
 from sktransport.learners.encoder import ColumnEncoder
 from sktransport.learners.models.cell_means import CellMeansClassifier, CellMeansRegressor
+from sktransport.learners.models.forest import Forest
 from sktransport.learners.models.glm.estimators import (
     BayesianGLMClassifier,
     BayesianGLMRegressor,
@@ -97,4 +96,4 @@ def _member(name: str, classifier: bool) -> Learner:
         forest = RandomForestClassifier(min_samples_leaf=5)
     else:
         forest = RandomForestRegressor(min_samples_leaf=5, max_features=1 / 3)
-    return Pipeline([("encoder", ColumnEncoder()), ("forest", forest)])
+    return Forest([("encoder", ColumnEncoder()), ("forest", forest)])

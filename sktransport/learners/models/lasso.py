@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
+from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import lasso_path
 from sklearn.utils.validation import check_is_fitted
@@ -70,6 +71,7 @@ class _Lasso(BaseEstimator):
             self.classes_ = data.classes
         return self
 
+    @config_context(skip_parameter_validation=True)  # which takes longer than a small solve
     def _tune(self, X: Floats, y: Floats, shares: Floats, splits: list[Split]) -> Floats:
         """Return the best penalty, followed by the intercept and the slopes that it gives."""
         largest = np.abs((shares * (y - shares @ y)) @ X).max() or 1.0
