@@ -6,14 +6,14 @@ import json
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import markdown
 from benchmarks.speed import process
-from benchmarks.speed.jobs import JOBS, SIDES
+from benchmarks.speed.jobs import JOBS, PUBLIC_FILES, SIDES
 
-# Ten times the rows, with a fifth more for timing noise.
-LINEAR_GROWTH = 12
+START_UP = 10  # seconds, more than a peer needs to load its libraries and data
 
 
 def _parser():
@@ -23,22 +23,32 @@ def _parser():
     add("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     add("--repeats", type=int, help="for every job, in place of its own number")
     add("--threads", type=int, default=1, help="BLAS and OpenMP threads, for every side")
-    add("--rscript", default="Rscript", help="an R with SuperLearner, tmle, gam and rpart")
-    add("--data", type=Path, default=Path("../shared/data"), help="where cattaneo2.csv is")
+    add("--limit", type=float, default=45, help="seconds after which a peer's one run is stopped")
+    add("--rscript", default="Rscript", help="an R with the packages in the manual")
+    add("--data", type=Path, default=Path("../shared/data"), help="where the public data are")
     add("--results", type=Path, default=markdown.RESULTS, help="where speed.md is written")
     return parser
 
 
 def _time(side, name, directory, options):
-    arguments = [name, directory, options.repeats or JOBS[name].repeats]
+    job = JOBS[name]
+    repeats = options.repeats or job.repeats
     if side == "R":
         program = [options.rscript, Path(__file__).with_name("peers.R")]
     else:
         program = [sys.executable, "-m", "benchmarks.speed.timer", side]
-    output, peak = process.run(program + arguments, options.threads)
-    # pygam prints its complaints.
-    timing = json.loads(output.splitlines()[-1]) | {"peak": peak}
-    print(f"{name}, {SIDES[side]}: {markdown.duration(timing['seconds'])}", flush=True)
+    limit = {"limit": options.limit + START_UP} if side != "ours" and repeats == 1 else {}
+
+    def run(_):
+        threads = None if job.at_once else options.threads
+        output, peak = process.run([*program, job.call, directory, repeats], threads, **limit)
+        if output is None:
+            return {"seconds": options.limit, "stopped": True, "peak": peak}
+        return json.loads(output.splitlines()[-1]) | {"peak": peak}  # pygam prints its complaints
+
+    with ThreadPoolExecutor() as pool:
+        timing = max(pool.map(run, range(job.at_once or 1)), key=lambda run: run["seconds"])
+    print(f"{name}, {SIDES[side]}: {_figures(side, timing)['Time']}", flush=True)
     return timing
 
 
@@ -47,8 +57,8 @@ def measure(options):
     timings = {}
     for name in options.jobs:
         job = JOBS[name]
-        if job.data == "cattaneo2" and not (options.data / "cattaneo2.csv").exists():
-            print(f"Skipping {name}: no cattaneo2.csv in {options.data}; see --data.")
+        if (file := PUBLIC_FILES.get(job.data)) and not (options.data / file).exists():
+            print(f"Skipping {name}: no {file} in {options.data}; see --data.")
             continue
         with tempfile.TemporaryDirectory() as directory:
             writer = [sys.executable, "-m", "benchmarks.speed.data"]
@@ -63,12 +73,16 @@ def measure(options):
     return timings
 
 
+def _more_than(timing):
+    return "more than " if timing.get("stopped") else ""
+
+
 def _figures(side, timing):
     return {
         "Software": SIDES[side],
-        "Time": markdown.duration(timing["seconds"]),
+        "Time": _more_than(timing) + markdown.duration(timing["seconds"]),
         "Peak memory": f"{timing['peak'] / 2**20:,.0f} MiB",
-        "Estimate": f"{timing['estimate']:.5g}",
+        "Estimate": f"{timing['estimate']:.5g}" if "estimate" in timing else "",
     }
 
 
@@ -77,10 +91,14 @@ def _own_targets(job, ours, timings):
         multiple = (ours["peak"] - ours["idle"]) / ours["data"]
         met = markdown.verdict(multiple < job.memory)
         yield f"memory {multiple:.1f} times the data (under {job.memory}): {met}"
-    if smaller := timings.get((job.grown_from, "ours")):
-        growth = ours["seconds"] / smaller["seconds"]
-        met = markdown.verdict(growth <= LINEAR_GROWTH)
-        yield f"{growth:.1f} times as long for 10 times the rows ({LINEAR_GROWTH} or less): {met}"
+    if job.gigabytes:
+        yield f"under {job.gigabytes} GB: {markdown.verdict(ours['peak'] < job.gigabytes * 1e9)}"
+    if job.seconds:
+        yield f"{job.seconds} s or less: {markdown.verdict(ours['seconds'] <= job.seconds)}"
+    if job.baseline and (base := timings.get((job.baseline[0], "ours"))):
+        (_, most, what), ratio = job.baseline, ours["seconds"] / base["seconds"]
+        met = markdown.verdict(ratio <= most)
+        yield f"{ratio:.2f} times as long as {what} ({most} or less): {met}"
 
 
 def compare(names, timings):
@@ -96,7 +114,9 @@ def compare(names, timings):
                 if ours:
                     speedup = peer["seconds"] / ours["seconds"]
                     met = markdown.verdict(speedup >= target)
-                    rows[-1]["Ours (target)"] = f"{speedup:.2f} times as fast ({target}): {met}"
+                    rows[-1]["Ours (target)"] = (
+                        f"{_more_than(peer)}{speedup:.2f} times as fast ({target:.2g}): {met}"
+                    )
         for place, row in enumerate(rows):
             yield {"Job": "" if place else job.title, **row}
 
@@ -107,13 +127,13 @@ def main(arguments=None):
     if not timings:
         sys.exit("Nothing was timed.")
     r_versions = {timing["versions"] for timing in timings.values() if "versions" in timing}
-    software = "; ".join([markdown.environment("pygam", "DoubleML"), *r_versions])
+    software = "; ".join([markdown.environment("pygam", "DoubleML", "lightgbm"), *r_versions])
     text = markdown.table(
         list(compare(options.jobs, timings)),
-        "Wall time without start-up or reading data: the median after a warm-up, or one run for a "
-        "million rows and more. Study rows have the same outer folds on every side, except under "
-        "our defaults; each super learner draws its own ten inner folds. Peak memory is that of "
-        "the whole process; as a multiple of the data it includes the data and leaves out the "
+        "Wall time without start-up or reading data: the median after a warm-up, or one run for "
+        "the long jobs. Study rows have the same outer folds on every side, except under our "
+        "defaults; each super learner draws its own ten inner folds. Peak memory is that of the "
+        "whole process; as a multiple of the data it includes the data and leaves out the "
         f"imported libraries. Threads for each side: {options.threads}. {software}.",
     )
     markdown.write(options.results, "speed", text)

@@ -22,11 +22,34 @@ def cattaneo2(rng, public):
     return {"X": X, "y": births.bweight.to_numpy(float), "treatment": births.mbsmoke.to_numpy()}
 
 
-def cohort(rng, public, n):
-    X = rng.standard_normal((n, 20))
+def acic(rng, public, setting=21):
+    X = pd.read_csv(public / "acic2016/covariates.csv")
+    text = dict.fromkeys(X.select_dtypes(exclude="number"), "U8")
+    with np.load(public / "acic2016/sets.npz") as sets:
+        y, treatment = sets["y"][setting - 1], sets["treatment"][setting - 1]
+    return {"X": X.to_records(index=False, column_dtypes=text), "y": y, "treatment": treatment}
+
+
+def cohort(rng, public, n, columns=20):
+    X = rng.standard_normal((n, columns))
     treatment = rng.binomial(1, expit(0.5 * X[:, 0] - 0.4 * X[:, 1] + 0.3 * X[:, 2]))
     y = X[:, :5].sum(axis=1) + treatment * (1 + 0.5 * X[:, 0]) + rng.standard_normal(n)
     return {"X": X, "y": y, "treatment": treatment}
+
+
+def with_levels(rng, public, levels):
+    arrays = cohort(rng, public, 4000, 5)
+    codes = rng.permutation(4000) % levels
+    X = np.rec.fromarrays([*arrays["X"].T, np.char.add("area ", codes.astype(str))])
+    return arrays | {"X": X, "y": arrays["y"] + rng.normal(0, 0.5, levels)[codes]}
+
+
+def survey(rng, public, missing):
+    X, X_target = rng.standard_normal((19_000, 20)), rng.standard_normal((5500, 20))
+    X_target[:, :3] += np.where(rng.random((5500, 3)) < missing, np.nan, 0.3)
+    treatment = rng.integers(2, size=len(X))
+    y = np.abs(X[:, 0]) + X[:, 2:6].sum(axis=1) + treatment * X[:, 1] + rng.standard_normal(len(X))
+    return {"X": X, "y": y, "treatment": treatment, "X_target": X_target}
 
 
 def large_target(rng, public, n):
@@ -40,6 +63,14 @@ DATA = {
     "transport": transport,
     "cattaneo2": cattaneo2,
     "cohort": partial(cohort, n=10_000),
+    "acic": acic,
+    "wide": partial(cohort, n=1000, columns=40),
+    "long": partial(cohort, n=10_000, columns=4),
+    "survey": partial(survey, missing=0),
+    "gaps": partial(survey, missing=0.01),
+    "columns_200": partial(cohort, n=500, columns=200),
+    **{f"columns_{k}": partial(cohort, n=300, columns=k) for k in (390, 3900, 1000, 10_000)},
+    **{f"levels_{k}": partial(with_levels, levels=k) for k in (100, 1000)},
     "million": partial(cohort, n=1_000_000),
     "target_1m": partial(large_target, n=1_000_000),
     "target_10m": partial(large_target, n=10_000_000),
@@ -52,7 +83,7 @@ def main(name, directory, public):
     arrays["folds"] = rng.permutation(len(arrays["y"])) % 5
     for label, array in arrays.items():
         np.save(Path(directory, f"{label}.npy"), array)
-        if name in ("transport", "cattaneo2"):
+        if name in ("transport", "cattaneo2", "wide", "long"):
             np.savetxt(Path(directory, f"{label}.csv"), array, delimiter=",")
 
 

@@ -1,5 +1,6 @@
 """Our side of each job."""
 
+import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import PredefinedSplit
 
@@ -14,10 +15,13 @@ def dr2(X, y, X_target, folds):
     return lambda: model.fit(X, y).estimate(X_target).estimate
 
 
-def tmle(X, y, treatment, folds):
-    library = "glm-step-interaction"
+def tmle(X, y, treatment, folds, library="glm-step-interaction"):
     model = TMLE(library, library, cv=1, arms="pooled", max_weight=40, **TEXTBOOK)
     return lambda: model.fit(X, y, treatment=treatment).estimate().estimate
+
+
+def forest(**arrays):
+    return tmle(**arrays, library="lasso-forest")
 
 
 def aipw(X, y, treatment, folds, learners=("glm", "glm")):
@@ -31,15 +35,20 @@ def boosting(**arrays):
     return aipw(**arrays, learners=[kind(random_state=0) for kind in kinds])
 
 
-def defaults(X, y, X_target, folds):
-    return lambda: TransportDR().fit(X, y).estimate(X_target).estimate
+def defaults(X, y, X_target, folds, treatment=None):
+    return lambda: TransportDR().fit(X, y, treatment).estimate(X_target).estimate
 
 
-def target_1m(X, y, X_target, folds):
+def default_tmle(X, y, treatment, folds, estimand="ATE"):
+    X = pd.DataFrame(X)
+    return lambda: TMLE().fit(X, y, treatment).estimate(estimand=estimand).estimate
+
+
+def att(**arrays):
+    return default_tmle(**arrays, estimand="ATT")
+
+
+def estimate(X, y, X_target, folds):
     # The fit does not see the target, and would hide how the time grows with it.
     model = TransportDR().fit(X, y)
     return lambda: model.estimate(X_target).estimate
-
-
-aipw_large = aipw
-target_10m = target_1m

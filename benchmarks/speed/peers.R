@@ -1,4 +1,4 @@
-# R's side of each job: Rscript peers.R JOB DIRECTORY REPEATS. Prints what timer.py prints.
+# R's side of each job: Rscript peers.R CALL DIRECTORY REPEATS. Prints what timer.py prints.
 suppressPackageStartupMessages({
   library(SuperLearner)
   library(tmle)
@@ -35,9 +35,12 @@ prepare_dr2 <- function() {
   }
 }
 
-prepare_tmle <- function() {
+# As many trees as ours, and leaves as large; SuperLearner's own 1,000 take ten times as long.
+SL.forest <- function(...) SL.randomForest(..., ntree = 100, nodesize = 5)
+
+prepare_tmle <- function(...) {
   treatment <- read("treatment")[[1]]
-  learners <- c("SL.glm", "SL.step", "SL.glm.interaction")
+  learners <- c("SL.glm", "SL.step", "SL.glm.interaction", ...)
   # Pre-screening, cross-fitting and the ATT are switched off, since our side does none of them.
   function() {
     tmle(
@@ -48,7 +51,10 @@ prepare_tmle <- function() {
   }
 }
 
-job <- switch(arguments[1], dr2 = prepare_dr2, tmle = prepare_tmle)()
+job <- switch(
+  arguments[1],
+  dr2 = prepare_dr2(), tmle = prepare_tmle(), forest = prepare_tmle("SL.gam", "SL.glmnet", "SL.forest")
+)
 repeats <- as.integer(arguments[3])
 set.seed(0)
 if (repeats > 1) invisible(job())

@@ -16,8 +16,8 @@ import numpy as np
 from benchmarks.speed.process import peak_bytes
 
 
-def main(side, job, directory, repeats):
-    prepare = getattr(import_module(f"benchmarks.speed.{side}"), job)
+def main(side, name, directory, repeats):
+    prepare = getattr(import_module(f"benchmarks.speed.{side}"), name)
     idle = peak_bytes(resource.getrusage(resource.RUSAGE_SELF))
     arrays = {path.stem: np.load(path) for path in Path(directory).glob("*.npy")}
     call = prepare(**arrays)
@@ -28,7 +28,7 @@ def main(side, job, directory, repeats):
         start = perf_counter()
         estimate = float(call())
         times.append(perf_counter() - start)
-    size = sum(array.nbytes for name, array in arrays.items() if name != "folds")
+    size = sum(array.nbytes for label, array in arrays.items() if label != "folds")
     print(json.dumps({"seconds": median(times), "estimate": estimate, "idle": idle, "data": size}))
 
 

@@ -27,8 +27,29 @@ def test_speed_and_memory_are_judged_against_their_targets():
     timings = {("aipw_large", "ours"): mine, ("aipw_large", "double_ml"): mine | {"seconds": 9}}
     assert [row["Ours (target)"] for row in compare(["aipw_large"], timings)] == [
         "memory 3.5 times the data (under 4): met",
-        "4.50 times as fast (5): **missed**",
+        "4.50 times as fast (8): **missed**",
     ]
+
+
+def test_a_stopped_peer_gives_a_bound_and_a_job_is_judged_against_its_baseline():
+    assert process.run([sys.executable, "-c", "import signal; signal.pause()"], 1, 0.1)[0] is None
+    mine = {"seconds": 5, "estimate": 1, "peak": 3e9}
+    timings = {
+        ("forest", "ours"): mine,
+        ("forest", "R"): {"seconds": 45, "stopped": True, "peak": 1},
+        ("levels_100", "ours"): mine | {"seconds": 2},
+        ("levels_1000", "ours"): mine,
+    }
+    assert [row["Ours (target)"] for row in compare(["forest", "levels_1000"], timings)][1:] == [
+        "more than 9.00 times as fast (5): met",
+        "under 2 GB: **missed**; 2.50 times as long as a tenth of the levels (3 or less): met",
+    ]
+
+
+def test_thread_variables_are_set_or_cleared(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    program = [sys.executable, "-c", "import os; print(os.getenv('OMP_NUM_THREADS'))"]
+    assert [process.run(program, threads)[0] for threads in (2, None)] == ["2\n", "None\n"]
 
 
 def test_an_absent_r_is_skipped_with_a_message(tmp_path, capsys):
