@@ -121,11 +121,15 @@ class Normal(Likelihood):
         return subset_cross_products(self.design, self.weights)
 
     def quadratic(self, coef: Floats, rough: bool = False) -> Quadratic:
-        centred = self.targets - self.mean[:, None]
-        weighted = centred * self.weights
+        total, moment = np.zeros(len(coef)), np.zeros_like(coef)
+        for rows in row_chunks(self.weights.shape[1], 2 * len(coef)):
+            centred = self.targets[:, rows] - self.mean[:, None]
+            weighted = centred * self.weights[:, rows]
+            total += inner(weighted, centred)
+            moment += project(weighted, self.design[..., rows])
         # What rounding leaves of a constant outcome is not a signal.
-        total = np.maximum(inner(weighted, centred), self.size * (TIE * self.mean) ** 2)
-        return Quadratic(self.gram, project(weighted, self.design), total, self.size)
+        total = np.maximum(total, self.size * (TIE * self.mean) ** 2)
+        return Quadratic(self.gram, moment, total, self.size)
 
     def restore(self, coef: Floats) -> Floats:
         restored = coef.copy()

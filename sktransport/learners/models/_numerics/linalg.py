@@ -19,7 +19,7 @@ TIE = 1e-9  # values that differ by this share are equal but for rounding
 CHUNK_ROWS = 256  # in shorter runs, Python's overhead outweighs the cache
 PAIRED_TERMS = 64  # with more, multiplying by pairs loses to a matrix product
 LARGE_TERMS = 100  # with more, multiplying costs more than moving rows about
-CELL_TERMS, CELL_ROWS = 32, 25  # the fewest terms, and rows a cell, that repay sorting the rows
+CELL_TERMS, CELL_ROWS = 16, 25  # the fewest terms, and rows a cell, that repay sorting the rows
 CELL_FITS = range(4, 64)  # enough to share cells, and few enough for the bits of one integer
 SAMPLED_TERMS = 64  # with fewer, drawing the rows saves little
 SAMPLED_ROWS, SAMPLED_ROWS_A_TERM = 4_000, 25  # each entry is then within about 2% of the diagonal
@@ -118,7 +118,14 @@ def subset_cross_products(design: Floats, weights: Floats) -> Floats:
     n_fits, n_rows = weights.shape
     if design.ndim == 3 or len(design) < CELL_TERMS or n_fits not in CELL_FITS:
         return cross_products(design, weights)
-    membership = (1 << np.arange(n_fits)) @ (weights > 0)
+    if len(runs := row_chunks(n_rows, 4)) > 1:  # gathering a cell's rows is quick only in the cache
+        return np.sum(
+            [subset_cross_products(design[:, r].copy(), weights[:, r].copy()) for r in runs], axis=0
+        )
+    bits = (1 << np.arange(n_fits)).astype(
+        np.min_scalar_type(2**n_fits - 1)
+    )  # short ones sort fast
+    membership = np.einsum("f,fr->r", bits, weights > 0)
     order = np.argsort(membership, kind="stable")
     starts = np.flatnonzero(np.diff(membership[order])) + 1
     if len(starts) > n_rows / CELL_ROWS:
