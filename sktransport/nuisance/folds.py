@@ -125,9 +125,9 @@ def _follow(study: Study, cv: Any, rng: np.random.Generator) -> Folds:
             "The test sets of cv must hold every row exactly once, as those of KFold do. "
             "To repeat the cross-fitting, use n_repeats."
         )
-    units = np.arange(len(study)) if study.groups is None else study.groups
+    units = study.groups
     if len(splits) > 1 and any(
-        np.isin(units[test], units[train]).any()
+        (train & test if units is None else np.isin(units[test], units[train])).any()
         for train, test in zip(training, held_out, strict=True)
     ):
         raise InputError(

@@ -91,8 +91,8 @@ def read_labels(
     if isinstance(column, Labels) or (original := as_array(data)).dtype.kind == "f":
         return as_labels(column)
     # As floats, booleans would lose their names and long identifiers their last digits.
-    levels, codes = np.unique(original.ravel(), return_inverse=True)
-    return Labels(codes, tuple(levels.tolist()))
+    levels = np.unique(original)
+    return Labels(np.searchsorted(levels, original.ravel()), tuple(levels.tolist()))
 
 
 def read_treatment(
