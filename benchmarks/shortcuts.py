@@ -98,9 +98,6 @@ def products():
 
 
 def paths():
-    terms = np.random.default_rng(0).normal(size=(30, 150, 300))
-    calls = (partial(invert, terms @ terms.mT) for invert in (linalg.invert, np.linalg.inv))
-    yield "Inverse by halves, 30 matrices of 150 terms", "inv", *calls
     call = fits(ours.ShrunkenGLMRegressor(), 1_000, 400)
     yield "Diagonalised ridge, 1,000 x 400", "inv", *without(call, shrinkage, "SHARED_TERMS", 999)
     call = fits(ours.ShrunkenGLMRegressor(), 100, 500)

@@ -5,7 +5,7 @@ from functools import partial
 import sktransport as st
 from sktransport import learners
 
-RAW = {"normalize_weights": False, "max_weight": None}
+RAW = {"normalize_weights": False, "max_weight": None, "inference": "bootstrap"}
 TEXTBOOK = {**RAW, "inference": "influence", "n_repeats": 1}
 
 

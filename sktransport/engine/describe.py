@@ -87,6 +87,7 @@ def describe(
         normalized=settings.normalize_weights,
         max_weight=settings.max_weight,
         inference=settings.inference,
+        guarded=settings.guarded,
         n_bootstrap=settings.n_bootstrap,
         random_state=settings.random_state,
         site_adjustment=site_adjustment(fit, population, settings),

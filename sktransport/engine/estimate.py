@@ -50,7 +50,7 @@ def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupRe
     population = population.at_complete_sites(study, settings.compares_arms)
     check_population(fits[0], study, population, settings)
     if population.summary is not None:
-        settings = replace(settings, max_weight=None, inference="sandwich")
+        settings = replace(settings, max_weight=None, inference="sandwich", guarded=False)
 
     # 2. Analyse the data, or each completed copy of them and pool by Rubin's rules.
     gaps = any(sample.covariates.gaps for sample in population.samples(study))
@@ -170,11 +170,14 @@ def _analyse(
 
 
 def _solve(raw: Term, case: Case, fit: StudyFit, settings: Settings) -> Solution:
-    """Give one term's means, and the rows' contributions where the variance needs them."""
+    """Give one term's means, the rows' contributions, and what the variance's guards need."""
     term, bounds = _apply_rule(raw, case, fit, settings)
-    rule, none = settings.rule, np.empty((0, len(bounds)))
-    analytic = rule.doubly_robust or settings.inference != "bootstrap"
-    guarded = settings.inference == "auto"
+    rule, guards = settings.rule, [np.empty((0, len(bounds)))] * 3
+    if settings.guarded:
+        guards = [
+            variance.expected_powers(raw, term, bounds, case.study, rule),
+            *variance.under_a_looser_bound(raw, term, bounds, rule),
+        ]
     return Solution(
         rule.means(term)[None],
         bounds[None],
@@ -183,9 +186,9 @@ def _solve(raw: Term, case: Case, fit: StudyFit, settings: Settings) -> Solution
         term.study.predictions,
         term.residuals,
         (raw.weights > bounds).sum(axis=0, dtype=float),
-        term.population.weights if analytic else none,
-        *(rule.contributions(term) if analytic else (none, none)),
-        variance.expected_powers(raw, term, bounds, case.study) if guarded else none,
+        term.population.weights,
+        *rule.contributions(term),
+        *guards,
     )
 
 

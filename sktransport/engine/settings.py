@@ -26,6 +26,8 @@ class Settings:
     normalize_weights: bool
     max_weight: float | Literal["auto"] | None
     inference: str
+    guarded: bool
+    """Whether the variance allows for poor overlap, as ``inference="auto"`` does."""
     n_bootstrap: int
     n_imputations: int
     """0 passes gaps through to the learners."""

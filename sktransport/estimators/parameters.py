@@ -65,6 +65,7 @@ def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> S
         bool(params["normalize_weights"]),
         max_weight,
         inference,
+        params["inference"] == "auto" and rule.uses_weights,
         params["n_bootstrap"],
         params["n_imputations"] if params["missing_covariates"] == "impute" else 0,
         Workers(params["n_jobs"], None if params["verbose"] is None else bool(params["verbose"])),

@@ -24,13 +24,16 @@ class Solution(NamedTuple):
     predictions: Floats
     residuals: Floats
     n_bounded: Floats
-    # The rest have no rows unless the variance is analytic.
     population_weights: Floats
     of_study: Floats
     of_population: Floats
     """Each study row's and each population row's contribution."""
+    # The rest have no rows unless the variance is guarded.
     expected_powers: Floats
     """The expected sums of the study's squared and fourth-power contributions, in two rows."""
+    looser: Floats
+    gap: Floats
+    """Under a looser bound: the study's contributions, and how far the mean moves."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,11 @@ class Analysis:
         if self.leverage is None:
             return sizes
         return sizes.clip(max=max(float(effective_size(self.leverage.shares)), 2))
+
+    @property
+    def has_influence(self) -> bool:
+        """Whether the contributions are the estimate's influence values."""
+        return self.rule.doubly_robust or self.inference != "bootstrap"
 
     @property
     def arms(self) -> slice:

@@ -1,11 +1,11 @@
 """From the rows' contributions to the covariance: "Variance" in ``docs/methods.md``.
 
 Under poor overlap, the squared residuals at hand understate the error in most samples and
-overstate it in a few. The three guards of ``inference="auto"`` are numbered as they are there.
+overstate it in a few. The four guards of ``inference="auto"`` are numbered as they are there.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,12 @@ from scipy.linalg import block_diag
 from sktransport._typing import Floats, Ints
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.covariance import Component, Joint, scatter
+from sktransport.inference.rules import Rule
 from sktransport.inference.terms import Term, sum_by_arm
-from sktransport.inference.weight_bound import TIGHT, growing_bounds
+from sktransport.inference.weight_bound import LOOSER, bound_weights, choose_bounds
 from sktransport.samples.sample import Study
 from sktransport.samples.units import effective_size, totals
 
-# Weight that a bound cuts off is still carried, by the outcome model and so by the rows that fit
-# it. Counting weights up to this multiple of the tight bound allows for that.
-_BEYOND_THE_BOUND = 2
 # Weights that average more than this are miscalibrated, and normalising shrank them.
 _MISCALIBRATED = 2
 # The variance that puts a 95% limit at three over the number of rows.
@@ -67,7 +65,11 @@ def joint_distribution(analyses: Sequence[Analysis], bootstrap: Component | None
         ]
         components |= {name: sandwich([own[name] for own in samples]) for name in samples[0]}
     else:
-        components["bootstrap"] = bootstrap
+        factor = np.hstack([inflation(a) for a in analyses])
+        inflated = bootstrap.covariance * np.outer(factor, factor)
+        components["bootstrap"] = Component(inflated, bootstrap.df)
+    gap = np.hstack([a.solution.gap for a in analyses])
+    components["bound"] = Component(gap.T @ gap)
     powers = np.hstack([a.solution.expected_powers for a in analyses])  # for guard 3
     joint = Joint(estimates.mean(axis=0), components, powers if len(powers) else None)
     joint = joint.mapped(block_diag(*[sum_by_arm(a.columns, a.study.arms) for a in analyses]))
@@ -117,18 +119,20 @@ def sandwich(subgroups: Sequence[Contributions]) -> Component:
     return Component(covariance * np.outer(factor, factor), df)
 
 
-def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study) -> Floats:
+def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study, rule: Rule) -> Floats:
     """Predict the sums of the study's squared and fourth-power contributions.
 
     The models average over the whole population, where the rows at hand are only the few seen.
     """
-    caps = _BEYOND_THE_BOUND * np.minimum(bounds, growing_bounds(raw, study, TIGHT))
+    caps = np.minimum(bounds, choose_bounds(raw, study, rule, "auto"))
     powers, share = np.zeros((2, len(bounds))), term.study.share
-    for j, (weights, residuals) in enumerate(zip(term.weights.T, term.residuals.T, strict=True)):
+    for j, weights in enumerate(term.weights.T):
+        offset = np.average(term.residuals[:, j], weights=share * weights)
+        residuals = term.residuals[:, j] - offset
         noise: Any = np.average(residuals**2, weights=share * weights)
         kurtosis = 3 * noise
         if term.binary:
-            risk = term.population.predictions[:, j].clip(0, 1)
+            risk = (term.population.predictions[:, j] + offset).clip(0, 1)
             noise = risk * (1 - risk)
             kurtosis = 1 - 3 * noise
         capped = np.minimum(raw.population.weights[:, j], caps[j])
@@ -145,10 +149,25 @@ def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study) -> Floa
     return powers
 
 
+def under_a_looser_bound(
+    raw: Term, term: Term, bounds: Floats, rule: Rule
+) -> tuple[Floats, Floats]:
+    """Give the study's contributions if less were cut, and how far the means would move.
+
+    A bound hands the rows that it cuts to the outcome model, or to no one. The study cannot show
+    that this is safe, so the interval takes no credit for it (guard 1), and counts the move as
+    bias (guard 4).
+    """
+    looser = bound_weights(replace(raw, residuals=term.residuals), LOOSER * bounds, term.normalized)
+    gap = term.study.mean((looser.weights - term.weights) * term.residuals)
+    return rule.contributions(looser)[0], gap[None]
+
+
 def inflation(analysis: Analysis) -> Floats:
     """Guard 1: give the factor that raises the study's contributions to their expected size."""
-    found = (analysis.solution.of_study**2).sum(axis=0)
-    expected = analysis.solution.expected_powers[:1].sum(axis=0)
+    solution = analysis.solution
+    found, looser = ((rows**2).sum(axis=0) for rows in (solution.of_study, solution.looser))
+    expected = np.maximum(solution.expected_powers[:1].sum(axis=0), looser)
     return np.asarray(np.sqrt(np.maximum(expected / np.where(found > 0, found, np.inf), 1)))
 
 

@@ -28,8 +28,7 @@ _RULES = {
 }
 _INFERENCE = {
     "influence": "the influence function",
-    "auto": "the influence function, raised to a model-based variance where that was larger, "
-    "with degrees of freedom that allow for few units and heavy weights",
+    "auto": "the influence function, with a correction for few units",
     "sandwich": "a leverage-corrected sandwich formula that counts the estimation of the weights "
     "and the summary's sampling error",
 }
@@ -39,9 +38,10 @@ _SITE_ADJUSTMENTS = {
     "restored": "The residuals' regression on {} and the arm was added to the predictions.",
 }
 _BOUNDS = {None: "unbounded", "auto": "bounded at a level that grows with the sample"}
-_ADAPTIVE = (
-    " That level depends on the outcome: it is raised where weighting moves the outcome model's "
-    "residuals."
+_GUARDS = (
+    " To allow for poor overlap, the variance was raised to what the models predict or a looser "
+    "bound gives, the squared gap from that bound's estimate was added, and heavy weights lowered "
+    "the degrees of freedom."
 )
 _GAPS_NAMED = 8
 
@@ -99,6 +99,7 @@ class Description:
     normalized: bool
     max_weight: Any
     inference: str
+    guarded: bool
     n_bootstrap: int
     random_state: int | None
     site_adjustment: str
@@ -195,8 +196,7 @@ class Description:
         if self.rule.uses_weights:
             bound = _BOUNDS.get(self.max_weight, f"bounded at {self.max_weight}")
             normalised = "normalised" if self.normalized else "not normalised"
-            adaptive = _ADAPTIVE if self.max_weight == "auto" and self.rule.doubly_robust else ""
-            sentences.append(f"Weights were {bound}, and {normalised}.{adaptive}")
+            sentences.append(f"Weights were {bound}, and {normalised}.")
         if self.site_adjustment:
             sentences.append(_SITE_ADJUSTMENTS[self.site_adjustment].format(self._sites))
         if self.rounded:
@@ -213,7 +213,8 @@ class Description:
         source = _INFERENCE.get(self.inference, f"{self.n_bootstrap} bootstrap refits")
         clustered = self.study.clusters is not None or (self.target and self.target.clusters)
         units = ", with clusters as the independent units" if clustered else ""
-        return " ".join([*sentences, f"Standard errors came from {source}{units}."])
+        guards = _GUARDS * self.guarded
+        return " ".join([*sentences, f"Standard errors came from {source}{units}.{guards}"])
 
     @property
     def _has_arms(self) -> bool:

@@ -52,7 +52,7 @@ class RowValues:
         kept = study.kept if whole and study.kept is not None else slice(None)
         n_rows = study.n_given if whole else len(study)
         influence = None
-        if len(solution.of_study):
+        if analysis.has_influence:
             own = solution.of_population[: len(study)] if analysis.population_has_study else 0
             by_arm = sum_by_arm(analysis.columns, study.arms)
             influence = n_rows * (solution.of_study + own) @ by_arm.T
@@ -102,14 +102,14 @@ class Workings:
     weights : ndarray of shape (n_rows, n_columns)
         The study's weights after bounding and normalising, averaged over the splits.
     inflation : ndarray of shape (n_columns,)
-        What the study's weighted residuals were multiplied by, to reach their expected size.
+        What the study's contributions, or the bootstrap's deviations, were multiplied by.
     contributions : dict of str to Contributions
         Of "study" and of an independent "target", with that inflation. Empty for a bootstrap.
     expected_powers : ndarray of shape (2, n_columns)
         The expected sums of the study's squared and fourth-power contributions, behind the
         inflation and the degrees of freedom. It has no rows where there are no guards.
     components : dict of str to Component
-        The parts that add up to ``result.covariance``.
+        The parts that add up to ``result.covariance``. That of the "bound" is its squared bias.
     """
 
     columns: tuple[ColumnLabel, ...]
@@ -124,7 +124,7 @@ class Workings:
     @classmethod
     def _of(cls, analysis: Analysis, joint: Joint) -> Self:
         solution, factor, samples = analysis.solution, inflation(analysis), {}
-        if len(solution.of_study):
+        if analysis.has_influence:
             inflated = solution.of_study * factor
             samples = independent_samples(analysis, inflated, solution.of_population)
         arrays = analysis.estimates, analysis.bounds, solution.weights, factor

@@ -30,7 +30,7 @@ _REACH = 0.6
 def unify_precision(table: Table, study: Table) -> Table:
     """Give values that differ only by floating-point rounding the one that the study uses."""
     values, own, known = table.values, table.thinned(_ROWS_READ), study.thinned(_ROWS_READ)
-    for j in table.encoding.numeric_columns:
+    for j in np.union1d(_tied_columns(known), _tied_columns(own)).tolist():
         if (own.values[:, j] == own.values[:, j].round()).all():
             continue
         distinct, counts = np.unique(known.values[:, j], return_counts=True, equal_nan=False)
@@ -57,7 +57,7 @@ class Rounding:
         parts = [np.flatnonzero(group == code) for code in np.unique(group)]
         parts = [rows[:: len(rows) // _ROWS_READ + 1] for rows in parts]
         found = []
-        for j in table.encoding.numeric_columns:
+        for j in _tied_columns(table.take(np.concatenate(parts))).tolist():
             columns = [_recorded(table.values[rows, j], clusters, rows) for rows in parts]
             # Once the fives are made alike, the tens may still stand out.
             while (heaps := _unshared_heaps(columns)) is not None:
@@ -73,6 +73,14 @@ class Rounding:
         for j, heaps in self.heaps:
             values[:, j] = _round(values[:, j], heaps)
         return Table(values, table.encoding)
+
+
+def _tied_columns(table: Table) -> Ints:
+    """Find the numeric columns that repeat a value, or hold almost zero; no other is rounded."""
+    columns = np.array(table.encoding.numeric_columns, dtype=np.intp)
+    values = np.sort(table.values[:, columns], axis=0)
+    tied = (values[1:] == values[:-1]).any(axis=0) | (np.abs(values) <= ALMOST_ZERO).any(axis=0)
+    return columns[tied]
 
 
 def _recorded(values: Floats, clusters: Ints | None, rows: Ints) -> Floats:

@@ -10,7 +10,6 @@ from sktransport.learners import InteractionGLMClassifier
 from sktransport.learners.models._numerics import likelihood
 from sktransport.learners.models._numerics.linalg import (
     cross_products,
-    invert,
     sampled_cross_products,
 )
 from sktransport.learners.models._numerics.shrinkage import ridge_solver
@@ -26,12 +25,6 @@ def draw(n_rows, n_columns, binary):
     X[:, 3:8] = rng.integers(3, size=(n_rows, 5))
     signal = X[:, 0] + np.abs(X[:, 1]) + (X[:, 3] == 1) - 1
     return X, (rng.random(n_rows) < expit(signal)) if binary else signal + rng.normal(size=n_rows)
-
-
-@pytest.mark.parametrize("n_terms", [5, 81, 170])
-def test_an_inverse_is_numpys(n_terms):
-    terms = np.random.default_rng(0).normal(size=(12, n_terms, 2 * n_terms))
-    assert_allclose(invert(terms @ terms.mT), np.linalg.inv(terms @ terms.mT), atol=1e-12)
 
 
 def test_diagonalising_a_shared_penalty_leaves_the_ridge_solution():

@@ -122,9 +122,8 @@ def subset_cross_products(design: Floats, weights: Floats) -> Floats:
         return np.sum(
             [subset_cross_products(design[:, r].copy(), weights[:, r].copy()) for r in runs], axis=0
         )
-    bits = (1 << np.arange(n_fits)).astype(
-        np.min_scalar_type(2**n_fits - 1)
-    )  # short ones sort fast
+    # The shortest integers sort fastest.
+    bits = (1 << np.arange(n_fits)).astype(np.min_scalar_type(2**n_fits - 1))
     membership = np.einsum("f,fr->r", bits, weights > 0)
     order = np.argsort(membership, kind="stable")
     starts = np.flatnonzero(np.diff(membership[order])) + 1

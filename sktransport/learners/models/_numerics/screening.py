@@ -46,4 +46,6 @@ def screen(X: Floats, targets: Floats, weights: Floats) -> list[Ints]:
 
 def _residuals(design: Floats, targets: Floats, weight: Floats) -> Floats:
     root = np.sqrt(weight)
-    return np.asarray(targets - np.linalg.lstsq((design * root).T, (targets * root).T)[0].T @ design)
+    return np.asarray(
+        targets - np.linalg.lstsq((design * root).T, (targets * root).T)[0].T @ design
+    )

@@ -156,8 +156,8 @@ class SplineRegressor(_Splines, BaseRegressor):
     Each column has a slope and, unless it has just two values, a curve that continues in a
     straight line beyond the data. Restricted maximum likelihood (REML) chooses each curve's
     smoothness, and one ridge penalty for the standardised slopes, which matters only where rows
-    are few. Beyond the eight columns with the most evidence of curvature, a column gets a curve only if
-    its evidence is clear.
+    are few. Beyond the eight columns with the most evidence of curvature, a column gets a
+    curve only if its evidence is clear.
 
     Examples
     --------
