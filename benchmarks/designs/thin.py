@@ -1,6 +1,6 @@
 """Designs in which the effect changes among the people whom the study rarely holds.
 
-The last three of `THIN` were written before the weights' calibration, and played no part in it.
+The last three of `THIN` played no part in choosing the weight bound or the variance's guards.
 """
 
 from dataclasses import replace

@@ -176,7 +176,7 @@ def _solve(raw: Term, case: Case, fit: StudyFit, settings: Settings) -> Solution
     if settings.guarded:
         guards = [
             variance.expected_powers(raw, term, bounds, case.study, rule),
-            *variance.under_a_looser_bound(raw, term, bounds, rule),
+            *variance.under_twice_the_bound(raw, term, bounds, rule),
         ]
     return Solution(
         rule.means(term)[None],

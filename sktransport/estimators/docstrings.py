@@ -40,8 +40,8 @@ max_weight : "auto", float or None
     A bound on the raw weights; 40 is a propensity floor of 0.025. "auto" grows with the sample, and
     None is no bound.
 inference : {"auto", "influence", "bootstrap"}
-    For doubly robust estimators "influence" is the textbook variance, and "auto" guards it against
-    poor overlap and few units. The others always bootstrap.
+    "influence" is the textbook variance of a doubly robust estimator, and "bootstrap" that of any.
+    "auto" takes the first if it can, and guards either against poor overlap.
 n_bootstrap : int
     The number of bootstrap refits.
 missing_covariates : {"impute", "passthrough"}

@@ -32,8 +32,9 @@ class Solution(NamedTuple):
     expected_powers: Floats
     """The expected sums of the study's squared and fourth-power contributions, in two rows."""
     looser: Floats
-    gap: Floats
-    """Under a looser bound: the study's contributions, and how far the mean moves."""
+    """The study's contributions under twice the bound."""
+    bias: Floats
+    """The bound's estimated bias, in one row."""
 
 
 @dataclass(frozen=True, eq=False)

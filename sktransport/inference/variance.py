@@ -16,7 +16,7 @@ from sktransport.inference.analysis import Analysis
 from sktransport.inference.covariance import Component, Joint, scatter
 from sktransport.inference.rules import Rule
 from sktransport.inference.terms import Term, sum_by_arm
-from sktransport.inference.weight_bound import LOOSER, bound_weights, choose_bounds
+from sktransport.inference.weight_bound import bound_weights, choose_bounds
 from sktransport.samples.sample import Study
 from sktransport.samples.units import effective_size, totals
 
@@ -68,8 +68,8 @@ def joint_distribution(analyses: Sequence[Analysis], bootstrap: Component | None
         factor = np.hstack([inflation(a) for a in analyses])
         inflated = bootstrap.covariance * np.outer(factor, factor)
         components["bootstrap"] = Component(inflated, bootstrap.df)
-    gap = np.hstack([a.solution.gap for a in analyses])
-    components["bound"] = Component(gap.T @ gap)
+    bias = np.hstack([a.solution.bias for a in analyses])
+    components["bound"] = Component(bias.T @ bias)
     powers = np.hstack([a.solution.expected_powers for a in analyses])  # for guard 3
     joint = Joint(estimates.mean(axis=0), components, powers if len(powers) else None)
     joint = joint.mapped(block_diag(*[sum_by_arm(a.columns, a.study.arms) for a in analyses]))
@@ -149,18 +149,18 @@ def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study, rule: R
     return powers
 
 
-def under_a_looser_bound(
+def under_twice_the_bound(
     raw: Term, term: Term, bounds: Floats, rule: Rule
 ) -> tuple[Floats, Floats]:
-    """Give the study's contributions if less were cut, and how far the means would move.
+    """Give the study's contributions if the bound were doubled, and the bias that it shows.
 
     A bound hands the rows that it cuts to the outcome model, or to no one. The study cannot show
-    that this is safe, so the interval takes no credit for it (guard 1), and counts the move as
-    bias (guard 4).
+    that this is safe, so the interval takes no credit for it (guard 1) and counts the bias (guard
+    4). If doubling the bound halves the bias, the bias is twice the estimate's move.
     """
-    looser = bound_weights(replace(raw, residuals=term.residuals), LOOSER * bounds, term.normalized)
-    gap = term.study.mean((looser.weights - term.weights) * term.residuals)
-    return rule.contributions(looser)[0], gap[None]
+    looser = bound_weights(replace(raw, residuals=term.residuals), 2 * bounds, term.normalized)
+    move = term.study.mean((looser.weights - term.weights) * term.residuals)
+    return rule.contributions(looser)[0], -2 * move[None]
 
 
 def inflation(analysis: Analysis) -> Floats:

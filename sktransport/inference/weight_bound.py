@@ -10,10 +10,8 @@ from sktransport.inference.rules import Rule
 from sktransport.inference.terms import SampleValues, Term
 from sktransport.samples.sample import Study
 
-# A doubly robust rule's automatic bound is this times √n log n, times the mean weight.
-_GROWTH = 1 / 15
-LOOSER = 3
-"""How many times higher a bound is where the outcome model is not trusted with what it cuts."""
+# An automatic bound is one of these times √n log n, times the mean weight.
+_LOOSE, _TIGHT = 1 / 5, 1 / 15
 # It is at least this many times the mean weight, and the population's median weight.
 _TIMES_THE_MEAN, _TIMES_THE_MEDIAN = 3, 2
 # Whatever a classifier says, this many rows must remain to share the weight.
@@ -30,7 +28,7 @@ def choose_bounds(
     """
     if max_weight != "auto":
         return np.full(len(term.columns), np.inf if max_weight is None else max_weight)
-    scale = _GROWTH if rule.doubly_robust else _GROWTH * LOOSER
+    scale = _TIGHT if rule.doubly_robust else _LOOSE
     rows, mean = study.count_distinct(term.seen), 1 / term.study.mean(term.seen)
     bounds = np.maximum(scale * np.sqrt(rows) * np.log(rows), _TIMES_THE_MEAN) * mean
     if (_TIMES_THE_MEDIAN * term.population.weights.max(axis=0) <= bounds).all():

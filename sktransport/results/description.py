@@ -39,8 +39,8 @@ _SITE_ADJUSTMENTS = {
 }
 _BOUNDS = {None: "unbounded", "auto": "bounded at a level that grows with the sample"}
 _GUARDS = (
-    " To allow for poor overlap, the variance was raised to what the models predict or a looser "
-    "bound gives, the squared gap from that bound's estimate was added, and heavy weights lowered "
+    " To allow for poor overlap, the variance was raised where the models or a doubled weight "
+    "bound implied more, the bound's estimated bias was counted in it, and heavy weights lowered "
     "the degrees of freedom."
 )
 _GAPS_NAMED = 8
