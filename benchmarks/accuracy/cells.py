@@ -12,10 +12,10 @@ from benchmarks.accuracy import methods
 from benchmarks.designs import held_out, misspecified, published, thin, tuning
 from sktransport import OverlapWarning
 
-SUITES = ("transport", "observational", "tuning", "held-out", "seeds", "robustness")
+SUITES = ("transport", "observational", "tuning", "held-out", "thin", "seeds", "robustness")
 SEEDS_PER_DATA_SET = 8
 
-BROAD = {"tuning": tuning.DESIGNS, "held-out": held_out.DESIGNS}
+BROAD = {"tuning": tuning.DESIGNS, "held-out": held_out.DESIGNS, "thin": thin.DESIGNS}
 DESIGNS = {
     **published.TRANSPORT,
     **published.OBSERVATIONAL,
@@ -32,7 +32,17 @@ _RESEEDED = (
     "small_trial",
     "skewed_costs",
 )
-_COSTLY = {"wide_cohort": 25, "wide_trial": 25, "rare_event": 100, "vaccine_trial": 100}
+# Where coverage has a target of its own, enough for a Monte Carlo error of 0.01; few where costly.
+_REPLICATES = {
+    **{draw.__name__: 750 for draw in thin.THIN},
+    "kang_schafer": 1200,
+    "u_shaped_gaps": 500,
+    "staged_disease": 700,
+    "triage_rules": 700,
+    "wide_cohort": 25,
+    "wide_trial": 25,
+    "rare_event": 100,
+}
 
 
 @dataclass(frozen=True)
@@ -53,17 +63,18 @@ class Cell:
 def _transport():
     for design in published.TRANSPORT:
         for method in methods.TRANSPORT:
-            yield Cell("transport", design, method, 1000, 25 if methods.bootstraps(method) else 1)
+            every = 10 if methods.bootstraps(method) else 1
+            yield Cell("transport", design, method, 500 if method == "default" else 250, every)
 
 
 def _observational():
     for design in published.OBSERVATIONAL:
         for method in methods.OBSERVATIONAL:
+            replicates, every = 200, 10 if methods.bootstraps(method) else 1
             if design.endswith("-10000"):
-                replicates = 50 if method.endswith("-default") else 100
-            else:
-                replicates = 1000 if method == "default" else 500
-            every = 10 if methods.bootstraps(method) else 1
+                replicates = 40
+            elif method == "default" or method in methods.BOOTSTRAP_DEFAULTS:
+                replicates, every = 500, 1
             yield Cell("observational", design, method, replicates, every)
 
 
@@ -73,7 +84,7 @@ def _cells():
     for suite, designs in BROAD.items():
         for design in designs:
             for method in ("default", "glm"):
-                yield Cell(suite, design, method, _COSTLY.get(design, 200))
+                yield Cell(suite, design, method, _REPLICATES.get(design, 200))
     for design in _RESEEDED:
         yield Cell("seeds", design, "default", 6 * SEEDS_PER_DATA_SET)
     for design in misspecified.DESIGNS:

@@ -68,6 +68,7 @@ OBSERVATIONAL = {
     "default": recommended,
 }
 
+BOOTSTRAP_DEFAULTS = ("G-formula-main", "IPTW-default", "IPTW-RA-default")
 METHODS = {**TRANSPORT, **OBSERVATIONAL, "glm": partial(recommended, library="glm")}
 
 

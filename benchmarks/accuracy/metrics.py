@@ -28,6 +28,7 @@ def measure(rows):
         "rmse_error": (error**2).sem() / (2 * rmse),
         "se_ratio": se_ratio,
         "se_ratio_error": np.hypot(se_ratio * sd_error, intervals.std_error.sem()) / sd,
+        "width": (intervals.upper - intervals.lower).median(),
         "coverage": coverage,
         "coverage_error": _share_error(covered.sum(), len(covered)),
     }

@@ -10,6 +10,7 @@ _COMPARATORS = {
     "observational": "R's tmle",
     "tuning": "GLM learners",
     "held-out": "GLM learners",
+    "thin": "GLM learners",
 }
 
 

@@ -64,3 +64,17 @@ R_TMLE = {
     "tutorial-1000": {"replicates": 394, "bias": 0.002, "rmse": 0.069, "coverage": 0.83},
     "cancer-1000": {"replicates": 372, "bias": 0.011, "rmse": 0.082, "coverage": 0.81},
 }
+
+# The median width of the default interval in sktransport 0.1.0, over the first 60 replicates.
+FIRST_WIDTHS = {
+    "mean-OR0-PS0": 0.3281,
+    "mean-OR0-PS1": 0.3185,
+    "mean-OR1-PS0": 0.3443,
+    "mean-OR1-PS1": 0.3415,
+    "effect-OR0-PS0": 0.5304,
+    "effect-OR0-PS1": 0.5189,
+    "effect-OR1-PS0": 0.5401,
+    "effect-OR1-PS1": 0.5317,
+    "tutorial-1000": 0.2573,
+    "cancer-1000": 0.3306,
+}

@@ -141,7 +141,7 @@ def tables(summary):
             )
             for n in (1000, 10_000)
         },
-        **{f"broad-{half}": (_broad, summary[summary.suite == half]) for half in BROAD},
+        **{f"broad-{part}": (_broad, summary[summary.suite == part]) for part in BROAD},
         "seeds": (_seeds, summary[summary.suite == "seeds"]),
         "robustness": (_robustness, summary[summary.suite == "robustness"]),
     }

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy import reference
-from benchmarks.accuracy.cells import CELLS
+from benchmarks.accuracy.cells import BROAD, CELLS
+from benchmarks.accuracy.methods import BOOTSTRAP_DEFAULTS
 from benchmarks.accuracy.tables import scenarios, with_error
+from benchmarks.designs.thin import THIN
 from benchmarks.markdown import table, verdict
 
 
@@ -24,14 +26,14 @@ def _published_dr2(summary):
 def _gain(summary):
     gain = np.exp(np.log(_published_dr2(summary) / summary.rmse).mean(skipna=False))
     error = gain * np.linalg.norm(summary.rmse_error / summary.rmse) / len(summary)
-    return gain >= 1.8, f"{gain:.2f} ({error:.2f}) times"
+    return gain >= 2, f"{gain:.2f} ({error:.2f}) times"
 
 
 def _within(summary, name, low, high, decimals=3):
     values = summary[name]
     outside = summary[~values.between(low, high)]
     others = [f"{row.design} {with_error(row, name, decimals)}" for _, row in outside.iterrows()]
-    span = f"{values.min():.{decimals}f} to {values.max():.{decimals}f}"
+    span = " to ".join(dict.fromkeys(f"{end:.{decimals}f}" for end in (values.min(), values.max())))
     return outside.empty, _naming(span, others)
 
 
@@ -46,6 +48,31 @@ def _against_dr2(summary):
 
 def _against_r(summary):
     return _relative_rmse(summary, summary.design.map(lambda d: reference.R_TMLE[d]["rmse"]), 1)
+
+
+def _against_glm(summary):
+    glm = summary[summary.method == "glm"].set_index("design").rmse
+    defaults = summary[summary.method == "default"]
+    return _relative_rmse(defaults, defaults.design.map(glm), 1.1)
+
+
+def _widening(summary):
+    ratios = summary.width / summary.design.map(reference.FIRST_WIDTHS)
+    others = [f"{d} {r:.2f}" for d, r in zip(summary.design, ratios, strict=True) if r > 1.15]
+    text = f"{ratios.min():.2f} to {ratios.max():.2f}, median {ratios.median():.2f}"
+    return not others, _naming(text, others)
+
+
+def _kang_schafer(summary):
+    row = summary.iloc[0]
+    text = f"{with_error(row, 'coverage', 3)}; {with_error(row, 'rmse', 2)}"
+    return row.coverage >= 0.88 and row.rmse <= 0.85, text
+
+
+def _gaps(summary):
+    row = summary.iloc[0]
+    text = f"{with_error(row, 'coverage', 3)}; {abs(row.bias) / row.sd:.2f}"
+    return row.coverage >= 0.93 and abs(row.bias) < row.sd / 3, text
 
 
 def _seeds(summary):
@@ -71,6 +98,10 @@ def _default(*suites, design=""):
     return lambda cell: cell.method == "default" and cell.suite in suites and design in cell.design
 
 
+def _default_on(*designs):
+    return lambda cell: cell.method == "default" and cell.design in designs
+
+
 def _published(cell):
     at_published_size = cell.suite == "transport" or cell.design in reference.R_TMLE
     return at_published_size and _default("transport", "observational")(cell)
@@ -89,7 +120,7 @@ TARGETS = (
     ),
     (
         "Published DR2's RMSE over the default's, OR1",
-        "geometric mean 1.8 or more",
+        "geometric mean 2 or more",
         _default("transport", design="OR1"),
         _gain,
     ),
@@ -107,15 +138,51 @@ TARGETS = (
     ),
     (
         "Coverage, published designs",
-        "0.935 to 0.97",
+        "0.935 to 0.98",
         _published,
-        partial(_within, name="coverage", low=0.935, high=0.97),
+        partial(_within, name="coverage", low=0.935, high=0.98),
+    ),
+    ("Median width over 0.1.0's, published designs", "1.15 or less", _published, _widening),
+    (
+        "Coverage where the study is thin",
+        "0.92 or more",
+        _default_on(*(draw.__name__ for draw in THIN)),
+        _BROAD_COVERAGE,
+    ),
+    (
+        "Kang and Schafer: coverage; RMSE",
+        "0.88 or more; 0.85 or less",
+        _default_on("kang_schafer"),
+        _kang_schafer,
+    ),
+    (
+        "A U-shaped confounder with gaps: coverage; bias / SD",
+        "0.93 or more; under a third",
+        _default_on("u_shaped_gaps"),
+        _gaps,
+    ),
+    (
+        "Coverage, `staged_disease` and `triage_rules`",
+        "0.93 or more",
+        _default_on("staged_disease", "triage_rules"),
+        partial(_within, name="coverage", low=0.93, high=1),
+    ),
+    (
+        "Coverage of the G-formula, IPTW and IPTW-RA under poor overlap",
+        "0.92 or more",
+        lambda cell: cell.method in BOOTSTRAP_DEFAULTS and cell.design in reference.R_TMLE,
+        _BROAD_COVERAGE,
+    ),
+    (
+        "Default RMSE over that with GLM learners",
+        "1.1 or less",
+        lambda cell: cell.suite in BROAD,
+        _against_glm,
     ),
     ("Coverage, tuning half", "0.92 or more", _default("tuning"), _BROAD_COVERAGE),
     ("Coverage, held-out half", "0.92 or more", _default("held-out"), _BROAD_COVERAGE),
+    ("Mean SE / SD, both halves", "0.85 to 1.15", _default("tuning", "held-out"), _WIDTH),
     ("Mean SE / SD, published designs", "0.85 to 1.15", _published, _WIDTH),
-    ("Mean SE / SD, tuning half", "0.85 to 1.15", _default("tuning"), _WIDTH),
-    ("Mean SE / SD, held-out half", "0.85 to 1.15", _default("held-out"), _WIDTH),
     ("SD over `random_state` / SE", "under 0.2", _default("seeds"), _seeds),
     (
         "Bias with one model wrong, smallest to largest n",

@@ -10,6 +10,7 @@ from benchmarks.accuracy.__main__ import main
 from benchmarks.accuracy.metrics import measure
 from benchmarks.accuracy.store import Store
 from benchmarks.accuracy.targets import judge
+from benchmarks.competition import OURS, lay_out, score
 
 
 def simulate(directory, *arguments):
@@ -43,6 +44,20 @@ def test_a_stopped_run_has_the_same_share_of_every_cell():
     assert Counter(cell.design for cell, _ in first_half) == {"a": 50, "b": 10}
 
 
+def test_the_competition_scores_the_sample_effect_and_covers_the_population_effect():
+    settings = pd.DataFrame(
+        {"setting": [1, 2], "sample_att": [1, 2], "population_att": [1.5, 2], "sd_y": [1, 2]}
+    )
+    answers = pd.DataFrame(
+        {"method": [OURS, OURS, "other", "other"], "setting": [1, 2, 2, 1]}
+        | {"estimate": [1.3, 2.8, 4, 2], "low": [1.2, 1, 3, 0], "high": [1.6, 3, 5, 4]}
+    )
+    scores = score(answers, settings)
+    assert scores.rmse.to_dict() == pytest.approx({OURS: (0.25 / 2) ** 0.5, "other": 1})
+    assert scores.loc[OURS, ["sample", "population"]].tolist() == [0.5, 1]
+    assert "0.35 of the best entrant's (0.6 or less): met" in lay_out(scores, 2)
+
+
 def test_a_refusal_is_a_failure_and_any_other_error_stops_the_run(monkeypatch):
     def fail(sample, seed):
         raise (ValueError, KeyError)[seed]("no overlap")
@@ -56,13 +71,15 @@ def test_a_refusal_is_a_failure_and_any_other_error_stops_the_run(monkeypatch):
 
 @pytest.mark.parametrize(
     ("gain", "designs", "verdict"),
-    [(1.9, 4, "met"), (1.7, 4, "**missed**"), (3, 2, "2 of 4 cells")],
+    [(2.1, 4, "met"), (1.9, 4, "**missed**"), (3, 2, "2 of 4 cells")],
 )
 def test_a_target_is_met_only_on_its_figure_and_with_all_its_cells(gain, designs, verdict):
     names = [name for name, method in reference.TRANSPORT if "OR1" in name and method == "DR2"]
     summary = pd.DataFrame({"design": names[:designs], "suite": "transport", "method": "default"})
     summary["rmse"] = [reference.TRANSPORT[name, "DR2"].rmse / gain for name in summary.design]
-    summary = summary.assign(rmse_error=0.01, failures=0, share_run=1, coverage=0.95, se_ratio=1)
+    summary = summary.assign(
+        rmse_error=0.01, failures=0, share_run=1, coverage=0.95, se_ratio=1, width=0.3
+    )
     (row,) = (row for row in judge(summary) if row["What"].endswith("OR1"))
     assert (row["Measured"][:4], row["Verdict"]) == (f"{gain:.2f}", verdict)
 
