@@ -126,13 +126,14 @@ def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study, rule: R
     """
     caps = np.minimum(bounds, choose_bounds(raw, study, rule, "auto"))
     powers, share = np.zeros((2, len(bounds))), term.study.share
-    for j, weights in enumerate(term.weights.T):
-        offset = np.average(term.residuals[:, j], weights=share * weights)
-        residuals = term.residuals[:, j] - offset
-        noise: Any = np.average(residuals**2, weights=share * weights)
+    # What no outcome model has explained varies with the weights, so it counts as in the variance.
+    power = 1 if rule.uses_predictions else 2
+    centred = term.residuals - term.study.mean(term.weights * term.residuals)
+    for j, (weights, residuals) in enumerate(zip(term.weights.T, centred.T, strict=True)):
+        noise: Any = np.average(residuals**2, weights=share * weights**power)
         kurtosis = 3 * noise
-        if term.binary:
-            risk = (term.population.predictions[:, j] + offset).clip(0, 1)
+        if term.binary and rule.uses_predictions:
+            risk = term.population.predictions[:, j].clip(0, 1)
             noise = risk * (1 - risk)
             kurtosis = 1 - 3 * noise
         capped = np.minimum(raw.population.weights[:, j], caps[j])
