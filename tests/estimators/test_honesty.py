@@ -117,7 +117,7 @@ def test_the_methods_paragraph_names_what_ran_and_nothing_else():
     search = RandomizedSearchCV(BaggingRegressor(Ridge(), 2), {"max_samples": [0.9]}, n_iter=1)
     methods = run(skt.AIPW(search, "glm", cv=KFold(2), n_repeats=3), data).methods
     assert "BaggingRegressor of Ridge, tuned by RandomizedSearchCV" in methods
-    assert "depends on the outcome" in methods
+    assert "the bound's estimated bias" in methods
     assert "repeated" not in methods
     assert "missingness" not in methods
     methods = run(with_glms(skt.TransportImputation, propensity_learner="glm"), data).methods

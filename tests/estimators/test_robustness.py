@@ -6,6 +6,7 @@ from scipy.special import expit
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import sktransport as skt
+from benchmarks.accuracy.reference import FIRST_WIDTHS
 from sktransport.datasets import make_observational, make_transport
 from tests.simulated import changed, run, trial, with_glms
 
@@ -102,14 +103,19 @@ def test_three_labelled_arms_give_every_contrast():
         _ = result.estimate
 
 
-def assert_calibrated(results, truth):
-    """Unbiased, honest in width and covering, each to three Monte Carlo errors."""
+def assert_calibrated(results, truth, widest=None):
+    """Unbiased, honest in width and covering, each to three Monte Carlo errors.
+
+    Where the study is thin the interval allows for bias too, and its limit is a median width.
+    """
     n = len(results)
     estimates = np.array([result.estimate for result in results])
     covered = np.mean([low < truth < high for low, high in (r.conf_int() for r in results)])
     spread = estimates.std(ddof=1)
     assert abs(estimates.mean() - truth) < 3 * spread / np.sqrt(n)
-    assert np.mean([r.std_error for r in results]) == pytest.approx(spread, rel=3 / np.sqrt(2 * n))
+    excess = np.mean([r.std_error for r in results]) / spread - 1
+    assert (excess if widest else -abs(excess)) > -3 / np.sqrt(2 * n)
+    assert not widest or np.median([np.ptp(r.conf_int()) for r in results]) < widest
     assert covered > 0.95 - 3 * np.sqrt(0.95 * 0.05 / n)
 
 
@@ -151,15 +157,15 @@ def test_default_learners_are_calibrated_on_a_published_transport_design():
         make_transport(outcome_model="OR1", selection_model="PS1", random_state=s)
         for s in range(400)
     ]
-    assert_calibrated(
-        [run(skt.TransportDR(n_repeats=1), data) for data in samples], samples[0].truth
-    )
+    results = [run(skt.TransportDR(n_repeats=1), data) for data in samples]
+    assert_calibrated(results, samples[0].truth, 1.15 * FIRST_WIDTHS["mean-OR1-PS1"])
 
 
 @pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
 def test_default_learners_are_calibrated_on_a_published_design_with_poor_overlap():
     samples = [make_observational(random_state=seed) for seed in range(400)]
-    assert_calibrated([run(skt.TMLE(n_repeats=1), data) for data in samples], samples[0].truth)
+    results = [run(skt.TMLE(n_repeats=1), data) for data in samples]
+    assert_calibrated(results, samples[0].truth, 1.15 * FIRST_WIDTHS["tutorial-1000"])
 
 
 def test_default_variance_is_calibrated_when_survey_weights_follow_the_arm():
@@ -225,12 +231,29 @@ def test_clusters_that_mean_nothing_leave_the_estimate_alone(model):
     assert clustered.estimate == pytest.approx(run(model, data).estimate)
 
 
-def test_the_bound_gives_way_to_an_outcome_model_that_needs_the_weights():
-    data = make_transport(3000, 3000, random_state=0)
-    models = (skt.TransportDR(m, "glm", normalize_weights=False) for m in ("glm", DummyRegressor()))
-    right, wrong = (run(model, data).rows.weights.max() for model in models)
-    assert right == pytest.approx(np.sqrt(3000) * np.log(3000) / 25)
-    assert right < wrong <= 5 * right
+@pytest.mark.filterwarnings("ignore::sktransport.InputWarning")
+def test_the_interval_counts_the_bias_of_a_bound_where_the_outcome_model_needs_the_weights():
+    covered = {"auto": 0, "influence": 0}
+    for seed in range(150):
+        data = make_transport(random_state=seed)
+        for inference in covered:
+            model = skt.TransportDR(DummyRegressor(), "glm", n_repeats=1, inference=inference)
+            low, high = run(model, data).conf_int()
+            covered[inference] += (low < data.truth < high) / 150
+    assert covered["influence"] < 0.95 - 3 * np.sqrt(0.95 * 0.05 / 150) < covered["auto"]
+
+
+@pytest.mark.filterwarnings("ignore::sktransport.InputWarning")
+@pytest.mark.parametrize("cls", [skt.IPTW, skt.IPTWRA])
+def test_the_default_bootstrap_is_the_plain_one_with_the_guards(cls):
+    data = make_observational(design="cancer", random_state=0)
+    guarded, plain = (run(cls(n_bootstrap=20, inference=i), data) for i in ("auto", "bootstrap"))
+    workings = guarded.workings
+    inflated = plain.covariance * np.outer(workings.inflation, workings.inflation)
+    assert guarded.estimate == plain.estimate
+    assert guarded.covariance == pytest.approx(inflated + workings.components["bound"].covariance)
+    assert workings.inflation.max() > 1
+    assert guarded.difference().df < plain.difference().df
 
 
 def test_two_missing_outcomes_cannot_give_any_row_a_large_weight():

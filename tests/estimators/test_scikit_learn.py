@@ -70,7 +70,7 @@ def test_other_learners_find_the_truth_and_repeat_themselves(name, binary):
     data = trial(800, 500, binary=binary)
     truth = risk_difference() if binary else data.truth
     model = skt.TransportDR(LEARNERS[name][binary], LEARNERS[name][1], cv=2, n_repeats=1)
-    result = run(model, data)
+    result = run(model.set_params(inference="influence"), data)
     assert abs(result.estimate - truth) < 3 * result.std_error < (0.25 if binary else 0.6)
     if name != "lasso-forest":  # seeded like the other libraries, and slow
         assert run(clone(model), data).estimate == result.estimate

@@ -47,56 +47,51 @@ def kish(units):
     return sizes.sum() ** 2 / (sizes**2).sum()
 
 
-def one_arm(y, own, units, m, W, m_all, W_all, targeted):
+def one_arm(y, own, m, W, m_all, W_all, targeted):
     """One split of one arm: the mean, both samples' contributions, and their expected powers."""
     n, n_arm, binary = len(y), own.sum(), set(y) == {0, 1}
     mean_weight, median = n / n_arm, np.sort(W_all)[(len(W_all) - 1) // 2]
-    tight, loose = (
-        max(
-            max(k * np.sqrt(n_arm) * np.log(n_arm), 3) * mean_weight,
-            min(2 * median, n_arm / 5 * mean_weight),
-        )
-        for k in (1 / 25, 1 / 5)
+    bound = max(
+        max(np.sqrt(n_arm) * np.log(n_arm) / 15, 3) * mean_weight,
+        min(2 * median, n_arm / 5 * mean_weight),
     )
-    cut = np.minimum(W, tight) * own
-    moves = (cut / cut.sum() - own / n_arm) * (y - m - (y - m)[own].mean())
-    z = abs(moves.sum()) / np.linalg.norm(by_unit(moves, units)) if (W * own).max() > tight else 0
-    bound = tight + (loose - tight) * np.clip(z - 1.25, 0, 1)
-    bounded = np.minimum(W, bound) * own
-    w = bounded / bounded.mean()
+    bounded, doubled = (np.minimum(W, k * bound) * own for k in (1, 2))
+    w, w2 = bounded / bounded.mean(), doubled / doubled.mean()
 
     if targeted:
         m, m_all = (logit(np.clip(p, 1e-6, 1 - 1e-6)) for p in (m, m_all))
         shift = brentq(lambda e: w @ (y - expit(m + e)), -9, 9, xtol=1e-14)
         m, m_all = expit(m + shift), expit(m_all + shift)
-    b = np.mean(w * (y - m))
+    b, b2 = np.mean(w * (y - m)), np.mean(w2 * (y - m))
 
-    variance = m_all * (1 - m_all) if binary else np.average((y - m) ** 2, weights=w)
+    variance = m_all * (1 - m_all) if binary else np.average((y - m - b) ** 2, weights=w)
     fourth = variance * (1 - 3 * variance) if binary else 3 * variance**2
-    counted = np.minimum(W_all, 2 * tight) / max(1, bounded.mean() / 2)
+    counted = np.minimum(W_all, bound) / max(1, bounded.mean() / 2)
     return (
         m_all.mean() + b,
         w * (y - m - b) / n,
         (m_all - m_all.mean()) / len(m_all),
         np.mean(counted * variance) / n,
         np.mean(counted**3 * fourth) / n**3,
+        w2 * (y - m - b2) / n,
+        2 * (b - b2),
         bound,
-        bound / tight,
     )
 
 
 def by_hand(splits, y, arm, units, target_units, targeted):
     figures = [
-        [one_arm(y, arm == a, units, *(v[:, a] for v in split), targeted) for a in (0, 1)]
+        [one_arm(y, arm == a, *(v[:, a] for v in split), targeted) for a in (0, 1)]
         for split in splits
     ]
-    means, of_study, of_all, second, fourth, bounds, loosened = (
-        np.array([[own[k] for own in split] for split in figures]) for k in range(7)
+    means, of_study, of_all, second, fourth, looser, bias, bounds = (
+        np.array([[own[k] for own in split] for split in figures]) for k in range(8)
     )
-    of_study, of_all, second, fourth = (
-        v.mean(axis=0).T for v in (of_study, of_all, second, fourth)
+    of_study, of_all, second, fourth, looser, bias = (
+        v.mean(axis=0).T for v in (of_study, of_all, second, fourth, looser, bias)
     )
-    inflation = np.sqrt(np.maximum(second / (of_study**2).sum(axis=0), 1))
+    found, looser = (of_study**2).sum(axis=0), (looser**2).sum(axis=0)
+    inflation = np.sqrt(np.max([found, second, looser], axis=0) / found)
     sizes = np.array([kish(units[arm == a]) for a in (0, 1)])
     if target_units is None:
         samples = [(of_study * inflation + of_all, units, sizes)]
@@ -108,6 +103,7 @@ def by_hand(splits, y, arm, units, target_units, targeted):
         for rows, codes, G in samples
     ]
     total = sum(part for part, _ in parts) + (means @ CONTRAST).var(ddof=1) / len(splits)
+    total += (bias @ CONTRAST) ** 2
     satterthwaite = total**2 / sum(part**2 / df for part, df in parts)
     guarded = 3 * max(total, second.sum()) ** 2 / fourth.sum()
     return SimpleNamespace(
@@ -116,7 +112,8 @@ def by_hand(splits, y, arm, units, target_units, targeted):
         df=min(satterthwaite, guarded),
         bounds=bounds,
         inflation=inflation,
-        used={"inflation": inflation.max() > 1, "loosening": loosened.max() > 1}
+        used={"predicted": (inflation**2 * found > looser * 1.001).any(), "bias": bias.any()}
+        | {"doubled": (looser > np.maximum(found, second)).any()}
         | {"tails": guarded < satterthwaite, "units": satterthwaite < guarded},
     )
 
@@ -157,7 +154,7 @@ def test_the_default_interval_follows_the_methods_page(name, limit):
         assert result.workings.bounds == pytest.approx(expected.bounds)
         assert result.workings.inflation == pytest.approx(expected.inflation)
         used |= {guard for guard, active in expected.used.items() if active and df < 200}
-    assert used >= {"inflation", "loosening", limit}
+    assert used >= {"predicted", "doubled", "bias", limit}
 
 
 @pytest.mark.parametrize("form", ["plain", "clustered", "nested", "effect", "published"])
@@ -174,6 +171,7 @@ def test_the_workings_add_up_to_the_standard_error(form):
     signs = np.array([CONTRAST[column.arm] for column in workings.columns])
     estimates = workings.estimates @ signs
     variance = estimates.var() / max(len(estimates) - 1, 1)
+    variance += CONTRAST @ workings.components["bound"].covariance @ CONTRAST
     for sample in workings.contributions.values():
         sums = sample.rows if sample.units is None else by_unit(sample.rows, sample.units)
         variance += ((sums * np.sqrt(sample.correction) @ signs) ** 2).sum()
