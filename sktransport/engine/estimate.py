@@ -103,17 +103,14 @@ def _analyse_completed(
     fit: StudyFit, population: Population, settings: Settings, copies: range
 ) -> list[_Answer]:
     """Analyse completed copies of the target, with the density ratio of the first."""
-    answers = []
+    answers, choice = [], settings.learners.density_ratio
     for place, copy in enumerate(copies):
         rng = np.random.default_rng([settings.seed, 5, copy])
         target = None if population.target is None else impute(population.target, rng)
         completed = population.completed(fit.study, target)
         if not place:
             # A fit may serve several tasks; each has its own bootstrap draws.
-            fit, choice = (
-                replace(fit, seed=int(rng.integers(2**31))),
-                settings.learners.density_ratio,
-            )
+            fit = replace(fit, seed=int(rng.integers(2**31)))
             shared = tee(fit_classifiers([fit], completed, choice, Workers()), len(copies))
         joint, cases = _analyse([fit], completed, settings, shared[place])
         answers.append((joint, [] if copy else cases))

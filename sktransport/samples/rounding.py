@@ -80,7 +80,7 @@ def _tied_columns(table: Table) -> Ints:
     columns = np.array(table.encoding.numeric_columns, dtype=np.intp)
     values = np.sort(table.values[:, columns], axis=0)
     tied = (values[1:] == values[:-1]).any(axis=0) | (np.abs(values) <= ALMOST_ZERO).any(axis=0)
-    return columns[tied]
+    return columns.compress(tied)
 
 
 def _recorded(values: Floats, clusters: Ints | None, rows: Ints) -> Floats:

@@ -63,7 +63,8 @@ class _Lasso(BaseEstimator):
         seed = draw_seed(self.random_state)
         splits = make_splits(self.cv, X, data.y, data.groups, seed, stratify=self._logistic)
         standard = (X - centre) / spread
-        tuned = np.array([self._tune(standard, column, shares, splits) for column in outcomes.T])
+        with config_context(skip_parameter_validation=True):  # it takes longer than a small solve
+            tuned = np.array([self._tune(standard, own, shares, splits) for own in outcomes.T])
         coef = tuned[:, 2:] / spread
         fitted = (tuned[:, 0], tuned[:, 1] - coef @ centre, coef)
         self.alpha_, self.intercept_, self.coef_ = (f if self._logistic else f[0] for f in fitted)
@@ -71,7 +72,6 @@ class _Lasso(BaseEstimator):
             self.classes_ = data.classes
         return self
 
-    @config_context(skip_parameter_validation=True)  # which takes longer than a small solve
     def _tune(self, X: Floats, y: Floats, shares: Floats, splits: list[Split]) -> Floats:
         """Return the best penalty, followed by the intercept and the slopes that it gives."""
         largest = np.abs((shares * (y - shares @ y)) @ X).max() or 1.0

@@ -37,3 +37,21 @@ def test_dealing_spreads_every_stratum_evenly():
     assert np.ptp(table, axis=1).max() == 1
     assert np.ptp(table.sum(axis=0)) == 1
     assert not np.array_equal(folds, deal(strata, 7, np.random.default_rng(2)))
+
+
+@pytest.mark.parametrize(("n_rows", "n_inner", "n_fits"), [(200, 4, 10), (2005, 2, 5)])
+def test_reused_folds_stay_inside_their_subset_and_serve_two(n_rows, n_inner, n_fits):
+    rows = np.arange(n_rows)
+    subsets = np.arange(5)[:, None] != rows % 5
+    nested = nested_splits("auto", None, rows, subsets, None, 0, stratify=False)
+    for subset, (training, tests) in zip(subsets, nested, strict=True):
+        assert len(tests) == n_inner
+        for train, test in zip(training, tests, strict=True):
+            assert_array_equal(np.sort(np.r_[rows[train], test]), rows[subset])
+    assert len(np.unique(np.vstack([train for train, _ in nested]), axis=0)) == n_fits
+
+
+def test_auto_is_five_folds_where_the_subsets_are_not_folds():
+    for subsets in (np.ones((1, 200), dtype=bool), SUBSETS[:3], SUBSETS[[0, 0, 1, 2, 3]]):
+        auto, five = (nested_splits(cv, None, ROWS, subsets, None, 0, False) for cv in ("auto", 5))
+        assert_array_equal([train for train, _ in auto], [train for train, _ in five])

@@ -39,3 +39,22 @@ def test_heavy_tailed_noise_is_not_taken_for_structure():
         errors.append(np.mean((model.predict(new) - new[:, 0]) ** 2))
     least_squares_error = 5 * 11 / 500
     assert np.mean(errors) < least_squares_error
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        lambda X: (X[:, 0] > 0.5) * (4 * X[:, 1] + 0.4),
+        lambda X: X[:, 0] * X[:, 1] * (3 * X[:, 2] + 0.15),
+    ],
+)
+@pytest.mark.parametrize("n_seen", [0, 1])
+def test_a_level_that_a_fit_hardly_saw_has_no_wild_effect(truth, n_seen):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = np.column_stack([rng.normal(size=(2000, 3)), np.eye(2000, 6)])
+        X[20:26, 3:] = n_seen * np.eye(6)
+        y = truth(X) + rng.normal(size=2000)
+        model = SurfaceRegressor()._fit_subsets(X, y, np.arange(2000)[None] >= 6).model(0)
+        at_new_levels = np.column_stack([X[6:12, :3], np.eye(6)])
+        assert np.abs(model.predict(at_new_levels) - model.predict(X[6:12])).max() < np.ptp(y) / 2

@@ -119,9 +119,8 @@ def subset_cross_products(design: Floats, weights: Floats) -> Floats:
     if design.ndim == 3 or len(design) < CELL_TERMS or n_fits not in CELL_FITS:
         return cross_products(design, weights)
     if len(runs := row_chunks(n_rows, 4)) > 1:  # gathering a cell's rows is quick only in the cache
-        return np.sum(
-            [subset_cross_products(design[:, r].copy(), weights[:, r].copy()) for r in runs], axis=0
-        )
+        parts = [subset_cross_products(design[:, r].copy(), weights[:, r].copy()) for r in runs]
+        return np.asarray(np.sum(parts, axis=0))
     # The shortest integers sort fastest.
     bits = (1 << np.arange(n_fits)).astype(np.min_scalar_type(2**n_fits - 1))
     membership = np.einsum("f,fr->r", bits, weights > 0)

@@ -61,7 +61,7 @@ class Selection:
     def inverse(self, fit: int) -> Floats:
         """Give the inverse of the cross-products of one fit's current terms."""
         terms = np.flatnonzero(self.active[fit])
-        return -self._table[fit][np.ix_(terms, terms)]
+        return np.asarray(-self._table[fit][np.ix_(terms, terms)])
 
     def evidence(self) -> Floats:
         """Give the fall in minus twice the log likelihood from having each term, the rest fixed.

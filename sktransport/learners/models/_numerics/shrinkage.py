@@ -28,7 +28,7 @@ def ridge_solver(problem: Quadratic, groups: Ints) -> Solver:
 def _solve_directly(problem: Quadratic, fits: Ints, penalties: Floats) -> tuple[Floats, Floats]:
     matrices = problem.gram[fits]
     diagonal(matrices)[:] += penalties
-    inverse = np.linalg.inv(matrices)
+    inverse = np.asarray(np.linalg.inv(matrices), dtype=float)
     return apply(inverse, problem.moment[fits]), diagonal(inverse)
 
 

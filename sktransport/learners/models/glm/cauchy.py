@@ -40,7 +40,7 @@ def fit_under_cauchy_priors(likelihood: Likelihood, scaling: Scaling) -> Floats:
         prior = diagonal_matrices(precisions)
         prior[:, 0, 0] = 0
         prior += at_means * precisions[:, :1, None]
-        inverse = np.linalg.inv(problem.gram + prior)
+        inverse = np.asarray(np.linalg.inv(problem.gram + prior), dtype=float)
         change = apply(inverse, problem.moment) - coef
         far = inner(change, apply(problem.gram, change)) > 1
         if problem.total is None and far.any():  # a whole Newton step can overshoot

@@ -1,6 +1,7 @@
 """A sparse surface of lines, curves, steps and their products, chosen from the data."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, combinations
 
 import numpy as np
@@ -18,7 +19,6 @@ from sktransport.learners.models._numerics.likelihood import Likelihood, Quadrat
 from sktransport.learners.models._numerics.linalg import (
     TIE,
     TINY,
-    apply,
     combine,
     diagonal_matrices,
     row_chunks,
@@ -33,7 +33,9 @@ MAX_LINES, MAX_TERMS, MAX_ROUNDS = 200, 80, 8  # main terms tried, terms kept, r
 PROPOSED_RANGE, PARENTS_RANGE = (8, 30), (4, 12)  # a round's breadth, which grows as root n
 ROWS_A_TERM = 4  # with fewer, the residual variance that prices a term is unreliable
 SEARCH_RIDGE, INTERCEPT_RIDGE = 0.3, 0.01  # keep the log odds finite while terms are being chosen
-LEAST_TRAINED = 0.01  # of its mean square: with less in the training rows, a term is extrapolated
+REACH = 2
+"""A product may grow to this multiple of its largest value in the training rows. One with a rare
+level can be near zero in all of them, and huge in a new row at that level."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,12 @@ class _Surface:
     factors: Factors
     terms: list[Term]
     coef: Floats
+    limits: Floats
 
     def __call__(self, X: Floats) -> Floats:
         scores, values = self.line(X), self.factors(self.scaling(X))
-        for term, coef in zip(self.terms, self.coef, strict=True):
-            scores += coef * multiply(values, term)
+        for term, coef, limit in zip(self.terms, self.coef, self.limits, strict=True):
+            scores += coef * multiply(values, term).clip(-limit, limit)
         return scores
 
 
@@ -129,14 +132,17 @@ class _SurfaceLearner(BaseLearner):
 
         # Each chosen term is shrunk on its own; the lines left out share one ridge penalty.
         terms = [model.candidates([]) for model in models]
-        likelihood = type(flat)(basis.design(terms), targets, weights)
+        likelihood = type(flat)(design := basis.design(terms), targets, weights)
         coef = _table([model.coef for model in models], terms, 0.0)
         chosen = _table([dict.fromkeys(model.coef, 1.0) for model in models], terms, 0.0) > 0
         groups = np.where(chosen, np.cumsum(chosen, axis=1), 1)
         groups[:, 0] = 0
         coef = fit_by_reml(likelihood, groups, coef)
-        functions = [_function(basis, own, row) for own, row in zip(terms, coef, strict=True)]
-        return Batch(functions, combine(coef, likelihood.design)[:, None])
+        largest = np.abs(design).max(axis=2, where=weights[:, None] > 0, initial=0)
+        products = _table([{t: len(t) for t in own} for own in terms], terms, 0) > 1
+        limits = np.where(products, REACH * largest, np.inf)
+        scores = combine(coef, design.clip(-limits[:, :, None], limits[:, :, None], out=design))
+        return Batch(list(map(partial(_function, basis), terms, coef, limits)), scores[:, None])
 
 
 def _table(values: list[dict[Term, float]], terms: list[list[Term]], missing: float) -> Floats:
@@ -184,9 +190,6 @@ def _select(
         problem = Quadratic(working.gram + np.diag(ridge), working.moment)
     selection = Selection(problem, before)
     costs = _table([model.cost for model in models], terms, EXCLUDED)
-    squares = likelihood.design**2
-    trained = apply(squares, likelihood.weights) / likelihood.size[:, None]
-    costs[~before & (trained < LEAST_TRAINED * squares.mean(axis=2))] = EXCLUDED
     most = np.minimum(1 + likelihood.size / ROWS_A_TERM, MAX_TERMS)
     selection.search(costs, most)
     # The new terms then pay for any extra noise in their rows, or leave again.
@@ -229,21 +232,21 @@ def _noise_ratios(likelihood: Likelihood, start: Floats, selection: Selection) -
     return np.maximum(ratios, 1)
 
 
-def _function(basis: _Basis, terms: list[Term], coef: Floats) -> Function:
+def _function(basis: _Basis, terms: list[Term], coef: Floats, limits: Floats) -> Function:
     """Keep only what prediction needs."""
-    n_lines, main, others, weights = len(basis.columns), np.zeros(1 + len(basis.columns)), [], []
-    for term, value in zip(terms, coef.tolist(), strict=False):
+    n_lines, main, places = len(basis.columns), np.zeros(1 + len(basis.columns)), []
+    for place, (term, value) in enumerate(zip(terms, coef.tolist(), strict=False)):
         if len(term) > 1 or (term and term[0] >= n_lines):
-            others.append(term)
-            weights.append(value)
+            places.append(place)
         else:
             main[term[0] + 1 if term else 0] = value
     line = Linear(*basis.scaling.in_original_units(main[None], basis.n_columns))
-    if not others:
+    if not places:
         return line
-    used, others = basis.dictionary.factors.used_by(others)
+    used, others = basis.dictionary.factors.used_by([terms[place] for place in places])
     factors = Factors(np.arange(len(used.column)), used.kind, used.shape)
-    return _Surface(line, basis.scaling.take(used.column), factors, others, np.array(weights))
+    scaling = basis.scaling.take(used.column)
+    return _Surface(line, scaling, factors, others, coef[places], limits[places])
 
 
 class SurfaceRegressor(_SurfaceLearner, BaseRegressor):
@@ -253,7 +256,8 @@ class SurfaceRegressor(_SurfaceLearner, BaseRegressor):
     hinges and products of up to three of these, and keeps a term only if it explains more than
     the best of so many would by chance. Restricted maximum likelihood (REML) then shrinks each
     term that was kept, and shrinks together the main terms that were not. It suits many columns
-    of which few matter, and has nothing to tune.
+    of which few matter, and has nothing to tune. A product stops growing at twice its largest
+    value in the training rows.
 
     Examples
     --------
