@@ -18,7 +18,7 @@ LEAD, COVERAGE = 0.6, 0.93
 
 def enter(setting, X, y, treatment):
     with warnings.catch_warnings(action="ignore", category=st.OverlapWarning):
-        result = st.TMLE().fit(X, y, treatment=treatment).estimate("ATT")
+        result = st.TMLE().fit(X, y, treatment=treatment).estimate(estimand="ATT")
     return OURS, setting, result.estimate, *result.conf_int()
 
 

@@ -20,6 +20,8 @@ from sktransport.inference.weight_bound import bound_weights, choose_bounds
 from sktransport.samples.sample import Study
 from sktransport.samples.units import effective_size, totals
 
+# With this many heavily weighted rows, their own residuals count for half.
+_ROWS_TO_TRUST = 100
 # Weights that average more than this are miscalibrated, and normalising shrank them.
 _MISCALIBRATED = 2
 # The variance that puts a 95% limit at three over the number of rows.
@@ -126,11 +128,13 @@ def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study, rule: R
     """
     caps = np.minimum(bounds, choose_bounds(raw, study, rule, "auto"))
     powers, share = np.zeros((2, len(bounds))), term.study.share
-    # What no outcome model has explained varies with the weights, so it counts as in the variance.
-    power = 1 if rule.uses_predictions else 2
     centred = term.residuals - term.study.mean(term.weights * term.residuals)
     for j, (weights, residuals) in enumerate(zip(term.weights.T, centred.T, strict=True)):
-        noise: Any = np.average(residuals**2, weights=share * weights**power)
+        noise: Any = np.average(residuals**2, weights=share * weights)
+        if not rule.uses_predictions:  # raw outcomes vary with the weights, as enough rows can show
+            heavy = share * weights**2
+            trust = 1 / (1 + _ROWS_TO_TRUST / effective_size(heavy))
+            noise += trust * (np.average(residuals**2, weights=heavy) - noise)
         kurtosis = 3 * noise
         if term.binary and rule.uses_predictions:
             risk = term.population.predictions[:, j].clip(0, 1)
