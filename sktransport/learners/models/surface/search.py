@@ -150,5 +150,6 @@ def _chi_square(score: Floats, variance: Floats) -> Floats:
 
 def _largest(merit: Floats, count: int) -> Ints:
     """Give the positions, in order, of the largest positive values."""
-    least = np.partition(merit, -count)[-count] if len(merit) > count else 0
-    return np.flatnonzero(merit >= max(least, LEAST_MERIT))
+    places = np.flatnonzero(merit >= LEAST_MERIT)  # partitioning the many zeros too is slow
+    least = np.partition(merit[places], -count)[-count] if len(places) > count else 0
+    return places.compress(merit[places] >= least)
