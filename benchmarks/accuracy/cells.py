@@ -35,13 +35,14 @@ _RESEEDED = (
 # Where coverage has a target of its own, enough for a Monte Carlo error of 0.01; few where costly.
 _REPLICATES = {
     **{draw.__name__: 750 for draw in thin.THIN},
-    "kang_schafer": 1200,
-    "u_shaped_gaps": 500,
+    "kang_schafer": 1150,
+    "u_shaped_gaps": 350,
     "staged_disease": 700,
     "triage_rules": 700,
     "wide_cohort": 25,
     "wide_trial": 25,
     "rare_event": 100,
+    "vaccine_trial": 150,
 }
 
 
@@ -63,18 +64,18 @@ class Cell:
 def _transport():
     for design in published.TRANSPORT:
         for method in methods.TRANSPORT:
-            every = 10 if methods.bootstraps(method) else 1
-            yield Cell("transport", design, method, 500 if method == "default" else 250, every)
+            every = 25 if methods.bootstraps(method) else 1
+            yield Cell("transport", design, method, 450 if method == "default" else 1000, every)
 
 
 def _observational():
     for design in published.OBSERVATIONAL:
         for method in methods.OBSERVATIONAL:
-            replicates, every = 200, 10 if methods.bootstraps(method) else 1
+            replicates, every = 500, 10 if methods.bootstraps(method) else 1
             if design.endswith("-10000"):
-                replicates = 40
-            elif method == "default" or method in methods.BOOTSTRAP_DEFAULTS:
-                replicates, every = 500, 1
+                replicates = 40 if method in methods.DEFAULTS else 100
+            elif method in methods.DEFAULTS:
+                replicates, every = 200 if method == "AIPW-default" else 500, 1
             yield Cell("observational", design, method, replicates, every)
 
 

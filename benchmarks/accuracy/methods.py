@@ -69,6 +69,7 @@ OBSERVATIONAL = {
 }
 
 BOOTSTRAP_DEFAULTS = ("G-formula-main", "IPTW-default", "IPTW-RA-default")
+DEFAULTS = (*BOOTSTRAP_DEFAULTS, "AIPW-default", "default")
 METHODS = {**TRANSPORT, **OBSERVATIONAL, "glm": partial(recommended, library="glm")}
 
 

@@ -4,7 +4,8 @@ from math import floor, isfinite, log10
 
 from benchmarks.accuracy import reference
 from benchmarks.accuracy.cells import BROAD, DESIGNS, SEEDS_PER_DATA_SET
-from benchmarks.markdown import table
+from benchmarks.accuracy.methods import DEFAULTS
+from benchmarks.markdown import table, verdict
 
 _NOTE = "Monte Carlo standard errors are in brackets. Failed runs are left out of the figures."
 _SUBSET = (
@@ -41,34 +42,44 @@ def _transport(summary):
     rows = []
     for _, row in summary.iterrows():
         line = {"Design": row.design.partition("-")[2], "Method": row.method, **_performance(row)}
-        if published := reference.TRANSPORT.get((row.design, row.method)):
-            line["Published bias / SD / coverage"] = " / ".join(f"{x:.3f}" for x in published)
-            line["z of bias / SD"] = f"{row.bias_z:.1f} / {row.sd_z:.1f}"
+        published = reference.TRANSPORT[row.design, row.method]
+        line["Published bias / SD / coverage"] = " / ".join(f"{x:.3f}" for x in published)
+        line["z of bias / SD"] = f"{row.bias_z:.1f} / {row.sd_z:.1f}"
         rows.append(line)
+    outside = (summary.bias_z.abs() > 3) | (summary.sd_z.abs() > 3)
     return table(
         rows,
         f"{_NOTE} {_SUBSET} Published figures are those of Cappiello, Zhang, Cui and Shen (2020); "
         "z is our difference from them in Monte Carlo errors of both runs, allowing for heavy "
-        "tails. `default` is `TransportDR()`.",
+        f"tails. {(~outside).sum()} of {len(rows)} are within 3: {verdict(not outside.any())}.",
     )
 
 
 def _observational(summary):
+    rows = [
+        {"Design": row.design.partition("-")[0], "Method": row.method, **_performance(row)}
+        for _, row in summary.iterrows()
+    ]
+    return table(
+        rows,
+        f"{_NOTE} {_SUBSET} `main` and `stepwise` are logistic models with raw weights and no "
+        "sample splitting.",
+    )
+
+
+def _defaults(summary):
     rows = []
     for design, group in summary.groupby("design", sort=False):
-        name = {"Design": design.partition("-")[0]}
         for _, row in group.iterrows():
-            method = "TMLE-default" if row.method == "default" else row.method
-            rows.append({**name, "Method": method, **_performance(row)})
+            rows.append({"Design": design, "Method": row.method, **_performance(row)})
         if peer := reference.R_TMLE.get(design):
             figures = {"Bias": peer["bias"], "RMSE": peer["rmse"], "Coverage": peer["coverage"]}
             method = {"Method": "R's tmle 2.1.1", "Runs (failed)": peer["replicates"]}
-            rows.append({**name, **method, **figures})
+            rows.append({"Design": design, **method, **figures})
     return table(
         rows,
-        f"{_NOTE} {_SUBSET} `main` and `stepwise` "
-        "are logistic models with raw weights and no sample splitting. `default` is the estimator "
-        "with no arguments, which for the G-formula is `main`.",
+        f"{_NOTE} {_SUBSET} Each estimator has no arguments. `default` is `TransportDR` where there "
+        "is a target, and `TMLE` elsewhere.",
     )
 
 
@@ -127,9 +138,12 @@ def _robustness(summary):
 
 def tables(summary):
     """Map a file's name to its text, for each part that has results."""
-    transport = summary[summary.suite == "transport"]
-    observational = summary[summary.suite == "observational"]
+    default = summary.method.isin(DEFAULTS)
+    transport = summary[(summary.suite == "transport") & ~default]
+    observational = summary[(summary.suite == "observational") & ~default]
+    published = summary.suite.isin(["transport", "observational"])
     parts = {
+        "published-defaults": (_defaults, summary[published & default]),
         **{
             f"transport-{name}": (_transport, transport[transport.design.str.startswith(name)])
             for name in ("mean", "effect")

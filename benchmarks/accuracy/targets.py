@@ -13,12 +13,6 @@ from benchmarks.designs.thin import THIN
 from benchmarks.markdown import table, verdict
 
 
-def _replication(summary):
-    agrees = (summary.bias_z.abs() <= 3) & (summary.sd_z.abs() <= 3)
-    others = [f"{row.method} in {row.design}" for row in summary[~agrees].itertuples()]
-    return agrees.all(), _naming(f"{agrees.sum()} of {len(summary)} agree", others)
-
-
 def _published_dr2(summary):
     return summary.design.map(lambda design: reference.TRANSPORT[design, "DR2"].rmse)
 
@@ -112,12 +106,6 @@ _BROAD_COVERAGE = partial(_within, name="coverage", low=0.92, high=1)
 
 # What is measured, its target, the cells it concerns, and the judgement.
 TARGETS = (
-    (
-        "Replication of IM, WT, DR0, DR1 and DR2",
-        "bias and SD within 3 Monte Carlo errors",
-        lambda cell: (cell.design, cell.method) in reference.TRANSPORT,
-        _replication,
-    ),
     (
         "Published DR2's RMSE over the default's, OR1",
         "geometric mean 2 or more",
