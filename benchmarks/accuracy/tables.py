@@ -78,8 +78,8 @@ def _defaults(summary):
             rows.append({"Design": design, **method, **figures})
     return table(
         rows,
-        f"{_NOTE} {_SUBSET} Each estimator has no arguments. `default` is `TransportDR` where there "
-        "is a target, and `TMLE` elsewhere.",
+        f"{_NOTE} {_SUBSET} Each estimator has no arguments. `default` is `TransportDR` where "
+        "there is a target, and `TMLE` elsewhere.",
     )
 
 
