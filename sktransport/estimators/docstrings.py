@@ -57,7 +57,7 @@ random_state : int, RandomState or None
     Seeds the folds, imputations, bootstrap and any unseeded learner.
 n_jobs : int
     The number of joblib workers. The answer does not depend on it.
-verbose : bool
+verbose : bool or None
     Show progress on standard error. None shows it in a terminal or notebook, after 2 s.
 """
 _ATTRIBUTES = """

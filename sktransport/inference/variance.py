@@ -67,9 +67,10 @@ def joint_distribution(analyses: Sequence[Analysis], bootstrap: Component | None
         ]
         components |= {name: sandwich([own[name] for own in samples]) for name in samples[0]}
     else:
-        factor = np.hstack([inflation(a) for a in analyses])
-        inflated = bootstrap.covariance * np.outer(factor, factor)
-        components["bootstrap"] = Component(inflated, bootstrap.df)
+        # Added, since the draws also hold the covariates' spread, which cancels between arms.
+        added = [(a.solution.of_study**2).sum(axis=0) * (inflation(a) ** 2 - 1) for a in analyses]
+        components["bootstrap"] = bootstrap
+        components["inflation"] = Component(np.diag(np.hstack(added)), bootstrap.df)
     bias = np.hstack([a.solution.bias for a in analyses])
     components["bound"] = Component(bias.T @ bias)
     powers = np.hstack([a.solution.expected_powers for a in analyses])  # for guard 3

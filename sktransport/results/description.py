@@ -39,9 +39,11 @@ _SITE_ADJUSTMENTS = {
 }
 _BOUNDS = {None: "unbounded", "auto": "bounded at a level that grows with the sample"}
 _GUARDS = (
-    " To allow for poor overlap, the variance was raised where the models or a doubled weight "
-    "bound implied more, the bound's estimated bias was counted in it, and heavy weights lowered "
-    "the degrees of freedom."
+    " To allow for poor overlap, the variance was raised to what the models predict, and heavy "
+    "weights lowered the degrees of freedom."
+)
+_BOUND_GUARDS = (
+    " The variance also counts the bound's estimated bias, and what twice the bound adds."
 )
 _GAPS_NAMED = 8
 
@@ -213,7 +215,7 @@ class Description:
         source = _INFERENCE.get(self.inference, f"{self.n_bootstrap} bootstrap refits")
         clustered = self.study.clusters is not None or (self.target and self.target.clusters)
         units = ", with clusters as the independent units" if clustered else ""
-        guards = _GUARDS * self.guarded
+        guards = (_GUARDS + _BOUND_GUARDS * (self.max_weight is not None)) * self.guarded
         return " ".join([*sentences, f"Standard errors came from {source}{units}.{guards}"])
 
     @property

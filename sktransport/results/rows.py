@@ -102,9 +102,11 @@ class Workings:
     weights : ndarray of shape (n_rows, n_columns)
         The study's weights after bounding and normalising, averaged over the splits.
     inflation : ndarray of shape (n_columns,)
-        What the study's contributions, or the bootstrap's deviations, were multiplied by.
+        What the study's contributions were multiplied by. A bootstrap gains the variance that this
+        would add, as a component of that name.
     contributions : dict of str to Contributions
-        Of "study" and of an independent "target", with that inflation. Empty for a bootstrap.
+        Of "study" and of an independent "target", with that inflation. Empty for the rules that
+        can only bootstrap.
     expected_powers : ndarray of shape (2, n_columns)
         The expected sums of the study's squared and fourth-power contributions, behind the
         inflation and the degrees of freedom. It has no rows where there are no guards.

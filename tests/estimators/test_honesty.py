@@ -118,6 +118,7 @@ def test_the_methods_paragraph_names_what_ran_and_nothing_else():
     methods = run(skt.AIPW(search, "glm", cv=KFold(2), n_repeats=3), data).methods
     assert "BaggingRegressor of Ridge, tuned by RandomizedSearchCV" in methods
     assert "the bound's estimated bias" in methods
+    assert "the bound" not in run(with_glms(skt.AIPW, max_weight=None), data).methods
     assert "repeated" not in methods
     assert "missingness" not in methods
     methods = run(with_glms(skt.TransportImputation, propensity_learner="glm"), data).methods

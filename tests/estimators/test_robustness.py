@@ -247,13 +247,32 @@ def test_the_interval_counts_the_bias_of_a_bound_where_the_outcome_model_needs_t
 @pytest.mark.parametrize("cls", [skt.IPTW, skt.IPTWRA])
 def test_the_default_bootstrap_is_the_plain_one_with_the_guards(cls):
     data = make_observational(design="cancer", random_state=0)
-    guarded, plain = (run(cls(n_bootstrap=20, inference=i), data) for i in ("auto", "bootstrap"))
+    models = (cls(n_bootstrap=20, max_weight=5, inference=i) for i in ("auto", "bootstrap"))
+    guarded, plain = (run(model, data) for model in models)
     workings = guarded.workings
-    inflated = plain.covariance * np.outer(workings.inflation, workings.inflation)
+    added = workings.components["inflation"].covariance + workings.components["bound"].covariance
     assert guarded.estimate == plain.estimate
-    assert guarded.covariance == pytest.approx(inflated + workings.components["bound"].covariance)
+    assert guarded.covariance == pytest.approx(plain.covariance + added)
+    own = workings.weights * (data.y[:, None] - workings.estimates) / len(data.y)
+    if cls is skt.IPTW:
+        expected = (own**2).sum(axis=0) * (workings.inflation**2 - 1)
+        assert workings.components["inflation"].covariance.diagonal() == pytest.approx(expected)
     assert workings.inflation.max() > 1
     assert guarded.difference().df < plain.difference().df
+
+
+@pytest.mark.filterwarnings("ignore::sktransport.InputWarning")
+def test_the_bootstrap_s_guards_ignore_a_covariate_that_cancels_and_a_separated_fit():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300, 3))
+    arm = rng.random(300) < expit(X[:, 0])
+    y, model = arm + rng.normal(size=300), skt.IPTWRA(n_bootstrap=20)
+    weak, strong = (model.fit(X, y + c * X[:, 1], arm).estimate(estimand="ATT") for c in (0, 20))
+    assert weak.workings.inflation.max() > 1.1
+    assert strong.std_error == pytest.approx(weak.std_error)
+    separated = model.fit(X, np.where(arm, X[:, 1] > 1.8, y > 0), arm).estimate()
+    assert separated.workings.inflation.max() > 100
+    assert separated.std_error < 0.1
 
 
 def test_two_missing_outcomes_cannot_give_any_row_a_large_weight():

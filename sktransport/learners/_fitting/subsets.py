@@ -75,12 +75,14 @@ def fit_subsets(
         if n_jobs is not None and getattr(learner, "n_jobs", 1) is None:
             learner = copy(learner)
             learner.n_jobs = n_jobs
+        # Inner folds may follow the subsets, which must then not depend on any outcome.
+        given = list(range(len(subsets))) if hasattr(learner, "cv") else varying
         shared: Fits = learner._fit_subsets(
-            X, y, subsets[varying] if constants else subsets, sample_weight=weights, groups=groups
+            X, y, subsets[given] if constants else subsets, sample_weight=weights, groups=groups
         )
         if not constants:
             return shared
-        models = [shared.model(place) for place in range(len(varying))]
+        models = [shared.model(given.index(i)) for i in varying]
     else:
         # A super learner calls this from inside its own tasks, one subset at a time.
         models = Parallel(n_jobs=n_jobs if len(varying) > 1 else 1)(

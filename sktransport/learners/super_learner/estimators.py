@@ -215,8 +215,8 @@ class SuperLearnerRegressor(MeanMixin, _SuperLearner):
         The members; ``"drop"`` leaves one out. By default those of the ``"auto"`` library.
     cv : int, "auto", splitter or list of splits, default=5
         The folds that the members share. A number deals rows, or whole groups, at random, and
-        shrinks to fit small samples. ``"auto"`` is 5, but inside a cross-fitted estimator it
-        reuses that estimator's folds.
+        shrinks to fit small samples. ``"auto"`` is 5, but inside an estimator that cross-fits in
+        five folds or more it reuses those.
     combination : {"convex", "discrete"} or callable, default="convex"
         The best weights that are non-negative and sum to one; the best single member; or
         ``rule(predictions, y, sample_weight)``, which returns a weight for each column.

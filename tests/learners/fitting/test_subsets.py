@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sktransport.learners import GLMClassifier, GLMRegressor, SuperLearnerRegressor
+from sktransport.learners import GLMClassifier, GLMRegressor, SuperLearnerRegressor, make_library
 from sktransport.learners._fitting.subsets import fit_subsets, shares_work
 
 rng = np.random.default_rng(0)
@@ -68,3 +68,12 @@ def test_a_subclass_override_is_honoured(parent):
     assert shares_work(Renamed())
     expected = parent().fit(X[SUBSETS[0]], Y[SUBSETS[0]]).predict(X) + 100
     assert_allclose(fit_subsets(Shifted(), X, Y, SUBSETS).predict(0, ROWS), expected)
+
+
+def test_an_outcome_that_ends_another_fold_s_constancy_does_not_reach_its_own_fit():
+    X, rows = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200)
+    subsets, library = np.arange(5)[:, None] != rows % 5, make_library("auto", classifier=True)
+    y = (rows % 5 == 0) & (X[:, 0] > 0.5)
+    before, after = (fit_subsets(library, X, events, subsets) for events in (y, y | (rows == 1)))
+    assert not before.predict(0, rows)[:, 1].any()
+    assert after.predict(1, rows) == pytest.approx(before.predict(1, rows), abs=1e-9)

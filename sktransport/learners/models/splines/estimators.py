@@ -157,7 +157,7 @@ class SplineRegressor(_Splines, BaseRegressor):
     straight line beyond the data. Restricted maximum likelihood (REML) chooses each curve's
     smoothness, and one ridge penalty for the standardised slopes, which matters only where rows
     are few. Beyond the eight columns with the most evidence of curvature, a column gets a
-    curve only if its evidence is clear.
+    curve only if its evidence is clear, up to about 4 √n terms in all.
 
     Examples
     --------
