@@ -187,7 +187,7 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
     add = parser.add_argument
     add("--calls", nargs="+", default=[""], help="time the calls whose names hold one of these")
-    add("--limit", type=float, default=15, help="seconds for one call at one size, with its set-up")
+    add("--limit", type=float, default=60, help="seconds for one call at one size, with its set-up")
     add("--results", type=Path, default=markdown.RESULTS, help="where scaling.md is written")
     options = parser.parse_args(arguments)
     names = [name for name in CALLS if any(part in name for part in options.calls)]

@@ -258,7 +258,8 @@ def test_the_default_bootstrap_is_the_plain_one_with_the_guards(cls):
         expected = (own**2).sum(axis=0) * (workings.inflation**2 - 1)
         assert workings.components["inflation"].covariance.diagonal() == pytest.approx(expected)
     assert workings.inflation.max() > 1
-    assert guarded.difference().df < plain.difference().df
+    heavy = (cls(n_bootstrap=20, inference=i) for i in ("auto", "bootstrap"))
+    assert np.less(*(run(model, data).difference().df for model in heavy))
 
 
 @pytest.mark.filterwarnings("ignore::sktransport.InputWarning")
