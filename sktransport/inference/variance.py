@@ -68,9 +68,8 @@ def joint_distribution(analyses: Sequence[Analysis], bootstrap: Component | None
         components |= {name: sandwich([own[name] for own in samples]) for name in samples[0]}
     else:
         # Added, since the draws also hold the covariates' spread, which cancels between arms.
-        added = [(a.solution.of_study**2).sum(axis=0) * (inflation(a) ** 2 - 1) for a in analyses]
-        components["bootstrap"] = bootstrap
-        components["inflation"] = Component(np.diag(np.hstack(added)), bootstrap.df)
+        added = np.hstack([_added_by_inflation(a) for a in analyses])
+        components["bootstrap"] = Component(bootstrap.covariance + np.diag(added), bootstrap.df)
     bias = np.hstack([a.solution.bias for a in analyses])
     components["bound"] = Component(bias.T @ bias)
     powers = np.hstack([a.solution.expected_powers for a in analyses])  # for guard 3
@@ -134,7 +133,8 @@ def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study, rule: R
         noise: Any = np.average(residuals**2, weights=share * weights)
         if not rule.uses_predictions:  # raw outcomes vary with the weights, as enough rows can show
             heavy = share * weights**2
-            trust = 1 / (1 + _ROWS_TO_TRUST / effective_size(heavy))
+            units = effective_size(totals(heavy[:, None], study.units)).item()
+            trust = units / (units + _ROWS_TO_TRUST)
             noise += trust * (np.average(residuals**2, weights=heavy) - noise)
         kurtosis = 3 * noise
         if term.binary and rule.uses_predictions:
@@ -175,6 +175,11 @@ def inflation(analysis: Analysis) -> Floats:
     found, looser = ((rows**2).sum(axis=0) for rows in (solution.of_study, solution.looser))
     expected = np.maximum(solution.expected_powers[:1].sum(axis=0), looser)
     return np.asarray(np.sqrt(np.maximum(expected / np.where(found > 0, found, np.inf), 1)))
+
+
+def _added_by_inflation(analysis: Analysis) -> Floats:
+    sums = totals(analysis.solution.of_study, analysis.study.units)
+    return np.asarray((sums**2).sum(axis=0) * (inflation(analysis) ** 2 - 1))
 
 
 def variance_without_spread(study: Study, weights: Floats) -> Floats:

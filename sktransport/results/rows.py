@@ -103,7 +103,7 @@ class Workings:
         The study's weights after bounding and normalising, averaged over the splits.
     inflation : ndarray of shape (n_columns,)
         What the study's contributions were multiplied by. A bootstrap gains the variance that this
-        would add, as a component of that name.
+        would add.
     contributions : dict of str to Contributions
         Of "study" and of an independent "target", with that inflation. Empty for the rules that
         can only bootstrap.

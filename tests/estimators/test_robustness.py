@@ -250,13 +250,12 @@ def test_the_default_bootstrap_is_the_plain_one_with_the_guards(cls):
     models = (cls(n_bootstrap=20, max_weight=5, inference=i) for i in ("auto", "bootstrap"))
     guarded, plain = (run(model, data) for model in models)
     workings = guarded.workings
-    added = workings.components["inflation"].covariance + workings.components["bound"].covariance
+    added = guarded.covariance - plain.covariance - workings.components["bound"].covariance
     assert guarded.estimate == plain.estimate
-    assert guarded.covariance == pytest.approx(plain.covariance + added)
-    own = workings.weights * (data.y[:, None] - workings.estimates) / len(data.y)
+    assert added[0, 1] == pytest.approx(0, abs=1e-12)
     if cls is skt.IPTW:
-        expected = (own**2).sum(axis=0) * (workings.inflation**2 - 1)
-        assert workings.components["inflation"].covariance.diagonal() == pytest.approx(expected)
+        own = workings.weights * (data.y[:, None] - workings.estimates) / len(data.y)
+        assert added.diagonal() == pytest.approx((own**2).sum(axis=0) * (workings.inflation**2 - 1))
     assert workings.inflation.max() > 1
     heavy = (cls(n_bootstrap=20, inference=i) for i in ("auto", "bootstrap"))
     assert np.less(*(run(model, data).difference().df for model in heavy))
