@@ -164,7 +164,8 @@ def under_twice_the_bound(
     that this is safe, so the interval takes no credit for it (guard 1) and counts the bias (guard
     4). If doubling the bound halves the bias, the bias is twice the estimate's move.
     """
-    looser = bound_weights(replace(raw, residuals=term.residuals), 2 * bounds, term.normalized)
+    study_alone = replace(raw, population=raw.study, residuals=term.residuals)  # a target is large
+    looser = bound_weights(study_alone, 2 * bounds, term.normalized)
     move = term.study.mean((looser.weights - term.weights) * term.residuals)
     return rule.contributions(looser)[0], -2 * move[None]
 
