@@ -20,9 +20,12 @@ from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor, 
 from sktransport.learners.models.density_ratio import BaseDensityRatio, EntropyBalancing
 from sktransport.results.arm_means import ArmMeans
 from sktransport.results.comparison import Comparison
+from sktransport.results.curves import SurvivalCurves, kaplan_meier
 from sktransport.results.result import Result
 from sktransport.results.rows import RowValues, Workings
+from sktransport.results.subgroup_curves import SubgroupCurves
 from sktransport.results.subgroup_results import SubgroupResults, WaldTest
+from sktransport.results.survival import SurvivalResult
 from sktransport.samples.summary import TargetSummary
 from sktransport.sensitivity.bounds import Sensitivity
 
@@ -45,9 +48,12 @@ __all__ = [
     "Result",
     "RowValues",
     "Sensitivity",
+    "SubgroupCurves",
     "SubgroupResults",
     "SuperLearnerClassifier",
     "SuperLearnerRegressor",
+    "SurvivalCurves",
+    "SurvivalResult",
     "TargetSummary",
     "TransportDR",
     "TransportImputation",
@@ -60,6 +66,7 @@ __all__ = [
     "cross_validated_auc",
     "datasets",
     "estimate",
+    "kaplan_meier",
     "learners",
     "make_nuisance_scorer",
 ]

@@ -10,7 +10,14 @@ from scipy.special import expit
 from sktransport._messages import check_count, check_one_of
 from sktransport._typing import Data, Floats, Ints
 
-__all__ = ["ObservationalData", "TransportData", "make_observational", "make_transport"]
+__all__ = [
+    "ObservationalData",
+    "SurvivalData",
+    "TransportData",
+    "make_observational",
+    "make_survival",
+    "make_transport",
+]
 
 _Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
@@ -60,6 +67,45 @@ class ObservationalData:
     y: Floats
     treatment: Ints
     truth: float
+
+
+@dataclass(frozen=True, eq=False)
+class SurvivalData:
+    """A simulated trial with a censored outcome, and its target population.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n_study, 3)
+        The trial's covariates.
+    time, event : ndarray of shape (n_study,)
+        The follow-up time, and 1 if it ended in the event or 0 if it was censored.
+    treatment : ndarray of shape (n_study,)
+        Each row's arm, 0 or 1.
+    X_target : ndarray of shape (n_target, 3)
+        Covariates drawn from the target population.
+    """
+
+    X: Floats
+    time: Floats
+    event: Ints
+    treatment: Ints
+    X_target: Floats
+
+    @staticmethod
+    def true_survival(horizon: float) -> Floats:
+        """Give the target population's survival under control and under treatment.
+
+        Parameters
+        ----------
+        horizon : float
+            A time.
+
+        Returns
+        -------
+        ndarray of shape (2,)
+        """
+        X, mass = _survival_quadrature()
+        return np.asarray(np.exp(-horizon * _event_rates(X)) @ mass)
 
 
 def make_transport(
@@ -157,6 +203,75 @@ def make_observational(
     treatment = rng.binomial(1, expit(treatment_logit)).astype(np.intp)
     y = rng.binomial(1, expit(outcome_logit + treatment)).astype(np.float64)
     return ObservationalData(np.column_stack(covariates), y, treatment, _risk_difference(design))
+
+
+def make_survival(
+    n_study: int = 880, n_target: int = 5000, *, random_state: _Seed = None
+) -> SurvivalData:
+    """Draw from the example design of the genRCT package, by Lee, Yang and Wang.
+
+    Three truncated normal covariates decide who joins a 1:1 trial. They also have strong effects,
+    which differ by arm, on the exponential times to the event and to censoring. Follow-up ends at
+    400.
+
+    Parameters
+    ----------
+    n_study : int, default=880
+        The trial's rows.
+    n_target : int, default=5000
+        The target's rows.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw.
+
+    Returns
+    -------
+    SurvivalData
+        The two samples and the true curves.
+
+    Examples
+    --------
+    >>> from sktransport.datasets import make_survival
+    >>> make_survival(random_state=0).true_survival(20).round(2)
+    array([0.43, 0.53])
+    """
+    check_count("n_study", n_study, 1)
+    check_count("n_target", n_target, 1)
+    rng = np.random.default_rng(random_state)
+
+    def draw(size: int, slopes: list[float]) -> Floats:
+        """Accept shifted normal rows so that their density is in proportion to that of joining."""
+        X = np.empty((0, 3))
+        while len(X) < size:
+            rows = rng.normal(slopes, 1, (2 * size, 3))
+            inside = (np.abs(rows).max(axis=1) <= 4) & (np.abs(rows).min(axis=1) < 1.645)
+            accepted = rng.random(len(rows)) < expit(4.3 - rows @ slopes)
+            X = np.concatenate([X, rows[inside & accepted]])
+        return X[:size]
+
+    X, X_target = draw(n_study, [-0.5, -0.5, -0.3]), draw(n_target, [0.0, 0.0, 0.0])
+    treatment = rng.integers(2, size=n_study, dtype=np.intp)
+    time = rng.exponential(1 / _event_rates(X)[treatment, np.arange(n_study)])
+    end = np.minimum(rng.exponential(np.exp(3.5 + treatment + X @ [0.5, 1, 1])), 400)
+    return SurvivalData(
+        X, np.minimum(time, end), (time <= end).astype(np.intp), treatment, X_target
+    )
+
+
+def _event_rates(X: Floats) -> Floats:
+    return np.exp(np.array([-3 - X @ [1.8, 1.5, 1], -3.7 - X @ [1, 1, 1.5]]))
+
+
+@cache
+def _survival_quadrature() -> tuple[Floats, Floats]:
+    # Gauss-Legendre between the values at which the covariates are truncated.
+    nodes, weights = np.polynomial.legendre.leggauss(10)
+    edges = np.array([-4, -1.645, 0, 1.645, 4])[:, None]
+    halves = np.diff(edges, axis=0) / 2
+    axis = (edges[:-1] + halves * (nodes + 1)).ravel()
+    mass = (halves * weights).ravel() * np.exp(-(axis**2) / 2)
+    X = np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), axis=-1).reshape(-1, 3)
+    density = np.einsum("i,j,k", mass, mass, mass).ravel() * (np.abs(X).min(axis=1) < 1.645)
+    return X, density / density.sum()
 
 
 def _target_probability(X: Floats, selection_model: str) -> Floats:

@@ -13,13 +13,14 @@ from sktransport.compose.wrappers import transform, unwrap, with_column_names
 from sktransport.estimators.transport import TransportEstimator
 from sktransport.inference.estimate import Estimate
 from sktransport.results.comparison import Comparison, line_up
-from sktransport.results.result import Result
+from sktransport.results.subgroup_curves import AnyResult, SubgroupCurves
 from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.survival import SurvivalResult
 from sktransport.samples.summary import TargetSummary
 from sktransport.samples.vectors import check_indexes
 
 
-def estimate(model: Any, X_target: Data = None, **options: Any) -> Result | SubgroupResults:
+def estimate(model: Any, X_target: Data = None, **options: Any) -> AnyResult:
     """Estimate from a fitted estimator, Pipeline or search, or any nesting of them.
 
     A pipeline's preprocessing is applied to the target. A step that learns from ``y`` is refused,
@@ -37,7 +38,7 @@ def estimate(model: Any, X_target: Data = None, **options: Any) -> Result | Subg
 
     Returns
     -------
-    Result or SubgroupResults
+    Result, SurvivalResult, SubgroupResults or SubgroupCurves
     """
     chain = unwrap(model)
     estimator: Any = with_column_names(chain)
@@ -64,7 +65,7 @@ def estimate(model: Any, X_target: Data = None, **options: Any) -> Result | Subg
         check_step(name, step, X_target)
         X_target = transform(((name, step),), X_target) if transport else None
     arguments = [X_target] if transport else []
-    result: Result | SubgroupResults = estimator.estimate(*arguments, **options)
+    result: AnyResult = estimator.estimate(*arguments, **options)
     return result
 
 
@@ -74,6 +75,8 @@ def compare(
     measure: str | None = None,
     arm: Any = None,
     reference: Any = None,
+    horizon: float | None = None,
+    cause: Any = None,
     **options: Any,
 ) -> Comparison:
     """Set several analyses side by side with the unadjusted one.
@@ -88,6 +91,9 @@ def compare(
         By default the mean of a single arm, and otherwise the difference.
     arm, reference : label, optional
         As in :meth:`Result.difference`.
+    horizon, cause : optional
+        For a time to an event, the risk to compare, as in :meth:`SurvivalResult.risk`. For
+        anything else, pass each analysis's own, such as ``curves.rmst(365)``.
     **options
         Passed to :func:`estimate` for fitted models.
 
@@ -100,12 +106,14 @@ def compare(
     entries, results = analyses[0] if listed else analyses, []
     named = isinstance(entries, Mapping)
     for name, result in entries.items() if isinstance(entries, Mapping) else enumerate(entries):
-        if not isinstance(result, Result | Estimate | SubgroupResults):
+        if not isinstance(result, AnyResult | Estimate):
             result = estimate(result, X_target, **options)
-        if isinstance(result, SubgroupResults):
+        if isinstance(result, SubgroupResults | SubgroupCurves):
             raise InputError(
                 "compare takes one result for each analysis. Pick a subgroup, as results[level]."
             )
+        if isinstance(result, SurvivalResult):
+            result = result.risk(horizon, cause)  # type: ignore[arg-type]
         results.append((str(name) if named else None, result))
     return line_up(results, measure, arm, reference)
 

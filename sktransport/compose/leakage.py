@@ -9,6 +9,7 @@ from pickle import PicklingError
 from typing import Any
 
 import joblib
+import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
@@ -39,6 +40,11 @@ def check_step(name: str, step: Any, X: Data) -> None:
 
 def check_search(search: Any, chain: Chain) -> None:
     """Refuse a search that varied a learner which its scoring could not see."""
+    if np.isnan(getattr(search, "best_score_", 0)):
+        raise InputError(
+            "The search could score no candidate, so its choice was arbitrary. For a time to an "
+            "event, search again with scoring=make_nuisance_scorer()."
+        )
     scorer = search.scorer_
     if isinstance(scorer, dict):
         ours = (value for value in scorer.values() if isinstance(value, NuisanceScorer))

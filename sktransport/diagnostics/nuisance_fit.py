@@ -9,6 +9,8 @@ import numpy as np
 from sktransport._typing import Floats, Ints, Learner
 from sktransport.learners._fitting.parts import final_step
 from sktransport.nuisance.density_ratio import TargetClassifier
+from sktransport.nuisance.hazard_learners import HazardLearner
+from sktransport.nuisance.hazards import Hazard, HazardFit, with_baseline
 from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, StudyFit
 from sktransport.samples.population import Population
 
@@ -68,6 +70,16 @@ def assess(
             models = parts[arm] if arm < len(parts) else ()
             scored = _regression(name, study.outcome[seen], predicted[seen], survey[seen], models)
             yield replace(scored, shared_as="outcome") if len(parts) == 1 else scored
+    if fit.censoring is not None:
+        names = ["censoring", *(f"outcome ({cause})" for cause in study.causes)]
+        names = names if len(names) > 2 else ["censoring", "outcome"]
+        for name, model, hazard in zip(
+            names, (fit.censoring, *fit.events), fit.held_out_hazards, strict=False
+        ):
+            if any(model.fits):
+                yield _hazard(
+                    name, fit, model, hazard if name == "censoring" else hazard.under(study.arm)
+                )
     if own.effect is not None:
         models = fit.models["effect"].parts[0]
         yield _regression("effect", fit.pseudo_effects(own), own.effect[:, 0], survey, models)
@@ -102,6 +114,24 @@ def _classification(fit: StudyFit, role: str, classes: Ints, likelihood: Floats)
     )
     members = _members(fit.models[role].parts[0])
     return NuisanceFit(role, "log loss", risk, null, len(share), members)
+
+
+def _hazard(name: str, fit: StudyFit, model: HazardFit, hazard: Hazard) -> NuisanceFit:
+    """Score by the likelihood of a constant rate in each interval, beside Kaplan-Meier's curves."""
+    study, exposure = fit.study, model.exposure
+    plain = with_baseline(HazardLearner(exposure), (None,), fit.folds)
+    ends = np.r_[exposure.starts, len(exposure.interval)]
+    interval = exposure.interval[exposure.steps - 1]
+
+    def risk(own: Hazard) -> float:
+        # A training set may have no event in an interval, which is not to say that there are none.
+        rates = own.cumulative(ends[interval + 1]) - own.cumulative(ends[interval]) + 1 / len(study)
+        losses = own.cumulative(exposure.steps) - exposure.event * np.log(rates)
+        return float(np.average(losses, weights=study.survey))
+
+    null = risk(plain.at(study.covariates, fit.folds.label, study.arm))
+    members = _members([learner for own in model.fits if own for learner in own.parts[0]])
+    return NuisanceFit(name, "log loss", risk(hazard), null, len(study), members)
 
 
 def _members(models: Sequence[Learner]) -> tuple[tuple[str, str, float, float, str], ...]:

@@ -8,10 +8,8 @@ import numpy as np
 
 from sktransport._messages import InputError
 from sktransport._parallel import Workers
-from sktransport._typing import Floats
+from sktransport._typing import Floats, Ints
 from sktransport.engine.settings import Settings
-from sktransport.inference.analysis import Analysis
-from sktransport.inference.covariance import Component, scatter
 from sktransport.inference.rules import WeightedRegression
 from sktransport.nuisance.folds import Folds, untrained_arms
 from sktransport.nuisance.study_models import StudyFit, fit_study
@@ -22,25 +20,20 @@ from sktransport.samples.subgroups import Case
 
 _ATTEMPTS = 50
 
-Statistic = Callable[[StudyFit, Population, list[Case], Settings], Floats]
+Statistic = Callable[[StudyFit, Population, list[Case], Ints, Settings], Floats]
+"""Takes a draw, with the position that each of its study's rows had."""
 
 
 def bootstrap(
-    statistic: Statistic,
-    fits: Sequence[StudyFit],
-    population: Population,
-    analyses: Sequence[Analysis],
-    settings: Settings,
-) -> Component:
-    """Give the covariance of every case's columns over ``n_bootstrap`` draws."""
+    statistic: Statistic, fits: Sequence[StudyFit], population: Population, settings: Settings
+) -> Floats:
+    """Give the statistic on each of ``n_bootstrap`` draws."""
     serial = replace(settings, workers=Workers())
     tasks = [
         (statistic, fit.study, fit.folds, population, serial, [fit.seed, 3, draw])
         for draw, fit in zip(range(settings.n_bootstrap), cycle(fits))
     ]
-    draws = np.array(settings.workers.map(_refit, tasks, "bootstrap draws"))
-    units = [np.minimum(a.effective_units, a.target_size or np.inf) for a in analyses]
-    return Component(scatter(draws), np.concatenate(units) - 1.0)
+    return np.array(settings.workers.map(_refit, tasks, "bootstrap draws"))
 
 
 def _refit(
@@ -69,7 +62,7 @@ def _refit(
     if isinstance(settings.rule, WeightedRegression):
         learners = replace(learners, outcome=None)  # the rule fits its own
     fit = fit_study([(drawn, own_folds, int(rng.integers(2**31)))], learners, settings.workers)[0]
-    return statistic(fit, theirs, cases, settings)
+    return statistic(fit, theirs, cases, rows, settings)
 
 
 def _estimable(case: Case) -> bool:

@@ -22,9 +22,12 @@ def check_study(study: Study, settings: Settings) -> None:
     roles = {"outcome", "effect", "density_ratio"}
     roles |= {"propensity"} if len(study.arms) > 1 else set()
     roles |= set() if study.observed.all() else {"missingness"}
+    roles |= {"censoring"} if study.causes else set()
     _check_passthrough(study.covariates, "X", settings, roles)
     if not _is_plain_regression(study):
         _check_values(study, settings)
+    if settings.learners.effect is not None and study.causes:
+        raise InputError("effect_learner does not model a time to an event. Leave it out.")
     if settings.learners.effect is not None and len(study.arms) != 2:
         raise InputError(
             f"effect_learner needs a treatment with two arms, but there are {len(study.arms)}. "
@@ -38,7 +41,7 @@ def check_population(
     """Refuse a population that the study, or its models, cannot stand for."""
     if _is_plain_regression(study):
         _check_values(study, settings)
-    if not study.span:
+    if not (study.span or study.causes):
         raise InputError(
             f"{arg('y')} is {np.nanmax(study.outcome):g} in every row, so there is nothing to "
             "estimate. Check that it is the right column."
@@ -53,7 +56,9 @@ def check_population(
     if (target := population.target) is not None:
         if not settings.compares_arms:
             _check_randomised_within_sites(study)
-        _check_passthrough(target.covariates, "X_target", settings, {"density_ratio", *fit.models})
+        _check_passthrough(
+            target.covariates, "X_target", settings, {"density_ratio", "outcome", *fit.models}
+        )
         if settings.n_imputations:
             check_gaps(target, "X_target", study)
         if not settings.keep_far_values:

@@ -30,6 +30,7 @@ _PHRASES = {
     "GAM": "a generalised additive model",
     "Surface": "a sparse model of curves, thresholds and interactions",
     "Tree": "a decision tree",
+    "CoxRegression": "Cox regression",
     "CellMeans": "cell means",
     "EntropyBalancing": "entropy balancing",
 }
@@ -57,6 +58,12 @@ def describe(
         target = SampleCounts(int(rule.n))
         unmatched = [name for name in names if name not in rule.profile.covariates]
     models = {role: own.model for role, own in fit.models.items()}
+    hazards = {"outcome": fit.events[0]} if fit.events else {}
+    hazards |= {"censoring": fit.censoring} if fit.censoring else {}
+    hazards = {role: own for role, own in hazards.items() if own.learner.model}
+    models = {
+        role: own.learner.model for role, own in hazards.items() if own.learner.model
+    } | models
     if not (rule.uses_weights or analysis.effect_only):
         models = {"outcome": models["outcome"]}  # a propensity serves only the effect model
     if population.target is not None and (choice := settings.learners.density_ratio) is not None:
@@ -80,7 +87,8 @@ def describe(
             role: ", fitted in each arm," if len(own.parts) > 1 else ", pooled over the arms,"
             for role, own in fit.models.items()
             if role == "missingness" or (role == "outcome" and not settings.learners.borrow)
-        },
+        }
+        | {role: f", {own.learner.description}," for role, own in hazards.items()},
         n_folds=len(fit.folds),
         n_repeats=len(fitted.fits),
         n_imputations=n_imputations,

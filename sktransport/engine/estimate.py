@@ -4,33 +4,41 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, tee
+from itertools import chain, product, tee
+from typing import NamedTuple
 
 import numpy as np
 
-from sktransport._messages import InputError, InputWarning, arg, warn_caller
+from sktransport._messages import InputWarning, warn_caller
 from sktransport._parallel import Workers
 from sktransport._threads import one_thread
-from sktransport._typing import Floats
+from sktransport._typing import Floats, Ints
 from sktransport.diagnostics.findings import Findings, OverlapCheck
 from sktransport.diagnostics.nuisance_fit import NuisanceFit, assess
 from sktransport.engine.bootstrap import bootstrap
 from sktransport.engine.checks import check_cells, check_leverage, check_population
+from sktransport.engine.curves import curves_drawn, gather_curves, read_split
 from sktransport.engine.describe import describe
 from sktransport.engine.fit import FittedStudy
 from sktransport.engine.settings import Settings
 from sktransport.engine.terms import read_terms
 from sktransport.inference import variance
-from sktransport.inference.analysis import Analysis, Solution, Splits
+from sktransport.inference.adjusted_curves import (
+    CompletedData,
+    ModelledCurves,
+    WeightedCurves,
+    WeightedSplit,
+)
+from sktransport.inference.analysis import Analysis, Splits
 from sktransport.inference.covariance import Joint, pool_imputations
 from sktransport.inference.matching import MatchedWeighting
-from sktransport.inference.terms import Term
-from sktransport.inference.weight_bound import bound_weights, choose_bounds
+from sktransport.inference.rules import Refit
 from sktransport.nuisance.density_ratio import TargetClassifier, fit_classifiers
-from sktransport.nuisance.folds import untrained_arms
 from sktransport.nuisance.study_models import StudyFit, fit_weighted_outcome
 from sktransport.results.result import Result
+from sktransport.results.subgroup_curves import AnyResult, SubgroupCurves
 from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.survival import SurvivalResult
 from sktransport.samples.imputation import impute
 from sktransport.samples.population import Population
 from sktransport.samples.subgroups import Case
@@ -38,12 +46,19 @@ from sktransport.samples.subgroups import Case
 _NOTICEABLE_SHARE = 0.01
 _FEW_GAPS = 0.05  # of any one covariate
 
-_Answer = tuple[Joint, list[tuple[Case, Analysis, Findings]]]
+
+class _Answer(NamedTuple):
+    """What one complete data set gave."""
+
+    joint: Joint
+    cases: list[tuple[Case, Analysis, Findings]]
+    curves: list[CompletedData]
+    """Each case's, for a time to an event. The joint is then only that of the times' means."""
 
 
 @one_thread()
-def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupResults:
-    """Estimate the arm means in a population, or in each of its subgroups."""
+def estimate(fitted: FittedStudy, population: Population) -> AnyResult:
+    """Estimate the arms' means or curves in a population, or in each of its subgroups."""
     study, settings, fits = fitted.study, fitted.settings, fitted.fits
 
     # 1. Check the population.
@@ -65,25 +80,35 @@ def estimate(fitted: FittedStudy, population: Population) -> Result | SubgroupRe
                 for first in range(n_tasks)
             ]
             answers = [*chain(*settings.workers.map(_analyse_completed, tasks, "data sets"))]
-            joint, cases = pool_imputations([joint for joint, _ in answers]), answers[0][1]
             settings = replace(settings, n_bootstrap=draws * n_copies)
         else:
-            joint, cases = _analyse(fits, population, settings)
+            answers = [_analyse(fits, population, settings)]
 
     # 3. Warn, and present.
+    cases, groups = answers[0].cases, population.subgroups
     facts = partial(describe, fitted, population, settings, n_copies, *cases[0][1:])
-    whole, results = facts(), []
+    whole = facts()
     if whole.left_out > _NOTICEABLE_SHARE:
         warn_caller(InputWarning(whole.restriction))
-    blocks = np.split(np.eye(len(joint.means)), len(cases))
-    for block, (case, analysis, findings) in zip(blocks, cases, strict=True):
+    for case, _, findings in cases:
         findings.warn(case.where)
-        own = facts(case) if case.where else whole
-        results.append(Result._of(joint.mapped(block), analysis, findings, own))
-    if (groups := population.subgroups) is None:
+    evidence = [(findings, facts(case) if case.where else whole) for case, _, findings in cases]
+    if study.causes:
+        kind = ModelledCurves if settings.models_hazards else WeightedCurves
+        solver = replace(settings.solver, rule=cases[0][1].rule)
+        copies = zip(*(answer.curves for answer in answers), strict=True)
+        curves = [
+            SurvivalResult(kind(list(own), solver), *parts)
+            for own, parts in zip(copies, evidence, strict=True)
+        ]
+        return curves[0] if groups is None else SubgroupCurves._of(groups, curves, whole)
+    joint = pool_imputations([answer.joint for answer in answers])
+    results = Result._each(joint, [analysis for _, analysis, _ in cases], evidence)
+    if groups is None:
         return results[0]
-    by_level = dict(zip(groups.levels, results, strict=True))
-    return SubgroupResults(groups.name, by_level, joint, whole)
+    return SubgroupResults(
+        groups.name, dict(zip(groups.levels, results, strict=True)), joint, whole
+    )
 
 
 def _one_ratio_serves(population: Population, settings: Settings) -> bool:
@@ -112,8 +137,8 @@ def _analyse_completed(
             # A fit may serve several tasks; each has its own bootstrap draws.
             fit = replace(fit, seed=int(rng.integers(2**31)))
             shared = tee(fit_classifiers([fit], completed, choice, Workers()), len(copies))
-        joint, cases = _analyse([fit], completed, settings, shared[place])
-        answers.append((joint, [] if copy else cases))
+        answer = _analyse([fit], completed, settings, shared[place])
+        answers.append(answer._replace(cases=[]) if copy else answer)
     return answers
 
 
@@ -142,77 +167,69 @@ def _analyse(
 
     # 2c. On each split: fit the density ratio, read the models as terms, and solve them.
     splits, assessed = [Splits() for _ in cases], list[NuisanceFit]()
+    kept: list[list[WeightedSplit]] = [[] for _ in cases]
     choice = settings.learners.density_ratio
     classifiers = classifiers or fit_classifiers(fits, population, choice, settings.workers)
     for fit, classifier in zip(fits, classifiers, strict=True):
         assessed += assess(fit, population, classifier)
-        whole = list(read_terms(fit, population, classifier, settings))
-        for case, check, own in zip(cases, checks, splits, strict=True):
-            terms = [term.within(case) for term in whole]
+        reading = read_terms(fit, population, classifier, settings)
+        for case, check, own, curves in zip(cases, checks, splits, kept, strict=True):
+            terms = [term.within(case) for term in reading.terms]
             check.add(terms[0], fit, classifier)
-            own.add(terms, [_solve(term, case, fit, settings) for term in terms])
-        del whole, terms  # as large as the target
+            bounds = [settings.bounds(term, case.study) for term in terms]
+            solve = partial(
+                settings.solver.solve, units=case.study.units, refit=_refit(case, fit, settings)
+            )
+            own.add(terms, list(map(solve, terms, bounds)))
+            if study.causes:
+                curves.append(read_split(reading, case, terms[0], bounds[0], settings, True))
+        del reading, terms  # as large as the target
 
     # 2d. Average over the splits, and find the variance.
     analyses = [
         own.average(case, settings.rule, settings.inference)
         for own, case in zip(splits, cases, strict=True)
     ]
-    resampled = None
+    draws = None
     if settings.inference == "bootstrap":
-        resampled = bootstrap(_means_alone, fits, population, analyses, settings)
+        draws = bootstrap(partial(_draw, len(study)), fits, population, settings)
     findings = (check.findings(a, assessed) for check, a in zip(checks, analyses, strict=True))
-    joint = variance.joint_distribution(analyses, resampled)
-    return joint, list(zip(cases, analyses, findings, strict=True))
-
-
-def _solve(raw: Term, case: Case, fit: StudyFit, settings: Settings) -> Solution:
-    """Give one term's means, the rows' contributions, and what the variance's guards need."""
-    term, bounds = _apply_rule(raw, case, fit, settings)
-    rule, guards = settings.rule, [np.empty((0, len(bounds)))] * 3
-    if settings.guarded:
-        guards = [
-            variance.expected_powers(raw, term, bounds, case.study, rule),
-            *variance.under_twice_the_bound(raw, term, bounds, rule),
-        ]
-    return Solution(
-        rule.means(term)[None],
-        bounds[None],
-        term.weights if rule.uses_weights else term.seen.astype(float),
-        (raw if rule.doubly_robust else term).study.predictions,
-        term.study.predictions,
-        term.residuals,
-        (raw.weights > bounds).sum(axis=0, dtype=float),
-        term.population.weights,
-        *rule.contributions(term),
-        *guards,
+    return _Answer(
+        variance.joint_distribution(analyses, None if study.causes else draws),
+        list(zip(cases, analyses, findings, strict=True)),
+        gather_curves(cases, analyses, kept, draws, settings) if study.causes else [],
     )
 
 
-def _apply_rule(raw: Term, case: Case, fit: StudyFit, settings: Settings) -> tuple[Term, Floats]:
-    """Bound and normalise the weights, then let the rule update the predictions."""
-    if not settings.rule.uses_weights:
-        return raw, np.full(len(raw.columns), np.inf)
-    bounds = choose_bounds(raw, case.study, settings.rule, settings.max_weight)
-    term = bound_weights(raw, bounds, settings.normalize_weights)
-    return settings.rule.update(term, partial(_refit, case, fit, settings)), bounds
+def _refit(case: Case, fit: StudyFit, settings: Settings) -> Refit:
+    def predict(weights: Floats) -> Floats:
+        folds = fit.folds.of_case(case)
+        model = fit_weighted_outcome(case.study, folds, fit.seed, settings.learners, weights)
+        return model.predict(case.study.covariates, folds.label)
+
+    return None if case.study.causes else predict  # hazards are refitted as they are read
 
 
-def _refit(case: Case, fit: StudyFit, settings: Settings, weights: Floats) -> Floats:
-    folds = fit.folds if isinstance(case.rows, slice) else fit.folds.take(case.rows)
-    if untrained_arms(case.study, folds).any():
-        raise InputError(f"There are too few rows{case.where} for the folds. Use {arg('cv=1')}.")
-    model = fit_weighted_outcome(case.study, folds, fit.seed, settings.learners, weights)
-    return model.predict(case.study.covariates, folds.label)
-
-
-def _means_alone(
-    fit: StudyFit, population: Population, cases: list[Case], settings: Settings
+def _draw(
+    size: int,
+    fit: StudyFit,
+    population: Population,
+    cases: list[Case],
+    origin: Ints,
+    settings: Settings,
 ) -> Floats:
     """Step 2c for a bootstrap draw, which needs no diagnostics and no variance."""
     (classifier,) = fit_classifiers([fit], population, settings.learners.density_ratio, Workers())
-    terms = list(read_terms(fit, population, classifier, settings))
-    solved = (
-        _apply_rule(term.within(case), case, fit, settings) for case in cases for term in terms
+    reading, settings = (
+        read_terms(fit, population, classifier, settings),
+        replace(settings, guarded=False),
     )
-    return np.concatenate([settings.rule.means(term) for term, _ in solved])
+    means, curves, rule = [], [], settings.rule
+    for case, whole in product(cases, reading.terms):
+        bounds = settings.bounds(term := whole.within(case), case.study)
+        if fit.study.causes:
+            curves.append(read_split(reading, case, term, bounds, settings, False))
+        else:
+            weighted = settings.solver.weigh(term, bounds)
+            means.append(rule.means(rule.update(weighted, _refit(case, fit, settings))))
+    return curves_drawn(curves, cases, origin, size, settings) if curves else np.concatenate(means)

@@ -9,8 +9,12 @@ from sktransport.engine.checks import check_arm_is_used, check_study
 from sktransport.engine.settings import Settings
 from sktransport.nuisance.folds import split_study
 from sktransport.nuisance.study_models import StudyFit, fit_study, suit_to_study
+from sktransport.samples.follow_up import Timeline
 from sktransport.samples.imputation import impute
 from sktransport.samples.sample import Study
+
+# Modelled curves cost rows times steps, so a large study's event times share steps.
+_ROWS_TIMES_STEPS, _FEWEST_STEPS = 5_000_000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,9 @@ def fit(study: Study, settings: Settings) -> FittedStudy:
     """Cross-fit the models that the study alone determines."""
     check_study(study, settings)
     settings = replace(settings, learners=suit_to_study(settings.learners, study))
+    if study.causes and settings.models_hazards:
+        most = max(_FEWEST_STEPS, _ROWS_TIMES_STEPS // len(study))
+        study = replace(study, timeline=Timeline.of(study.outcome, study.cause, most))
     studies = [study] * settings.repeats(study.count_units())
     if imputed := bool(study.covariates.gaps and settings.n_imputations):
         # Each completed data set gets a fresh split, so imputations serve as repeats too.

@@ -6,10 +6,14 @@ from typing import Any, Literal
 
 from sktransport._parallel import Workers
 from sktransport.inference.rules import Rule
+from sktransport.inference.solver import Solver
+from sktransport.inference.terms import Term
+from sktransport.inference.weight_bound import Bounds, choose_bounds
 from sktransport.nuisance.study_models import Learners
 from sktransport.samples.population import Population
+from sktransport.samples.sample import Study
 
-ROLES = ("outcome", "density_ratio", "propensity", "missingness", "effect")
+ROLES = ("outcome", "density_ratio", "propensity", "missingness", "effect", "censoring")
 # The split matters less, and costs more, as the study grows: (at most these units, repeats).
 _REPEATS = ((500, 3), (2_000, 2))
 
@@ -41,6 +45,20 @@ class Settings:
     def compares_arms(self) -> bool:
         """Whether each arm must stand for the population alone, with no randomisation to help."""
         return self.learners.propensity is not None or not self.rule.uses_weights
+
+    @property
+    def solver(self) -> Solver:
+        """What turns a term into a solution."""
+        return Solver(self.rule, self.normalize_weights, self.guarded)
+
+    @property
+    def models_hazards(self) -> bool:
+        """Whether a time to an event has a model; if not, its curves are weighted Kaplan-Meier."""
+        return self.rule.uses_predictions or self.learners.censoring is not None
+
+    def bounds(self, term: Term, study: Study) -> Bounds:
+        """Choose the bounds of a term's raw weights."""
+        return choose_bounds(term, study, self.rule, self.max_weight, self.guarded)
 
     def randomised(self, population: Population) -> bool:
         """Whether the arms are taken to have been randomised."""

@@ -13,6 +13,7 @@ from sktransport._docstrings import documented_like
 from sktransport._messages import InputError
 from sktransport._typing import Data, Floats
 from sktransport.engine.fit import FittedStudy, fit
+from sktransport.engine.prediction import restricted_means, restricted_pseudo_values
 from sktransport.estimators.parameters import read_settings
 from sktransport.inference.rules import Rule
 from sktransport.samples.reading import read_study
@@ -31,6 +32,7 @@ class CausalEstimator(BaseEstimator):
 
     n_repeats: int | str = "auto"
     control: Any = None
+    censored: Any = None
     inference: str = "auto"
     n_bootstrap: int = 200
     missing_covariates: str = "impute"
@@ -43,10 +45,19 @@ class CausalEstimator(BaseEstimator):
 
     _rule: ClassVar[type[Rule]]
     # Requested for the class, so that users of metadata routing need no set_fit_request.
-    __metadata_request__fit: ClassVar = {"treatment": True, "clusters": True, "sample_weight": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ["treatment", "clusters", "event", "sample_weight"], True
+    )
 
     def fit(
-        self, X: Data, y: Data, treatment: Data = None, clusters: Data = None, **fit_params: Data
+        self,
+        X: Data,
+        y: Data,
+        treatment: Data = None,
+        clusters: Data = None,
+        *,
+        event: Data = None,
+        **fit_params: Data,
     ) -> Self:
         """Cross-fit the models that the study alone determines.
 
@@ -55,11 +66,14 @@ class CausalEstimator(BaseEstimator):
         X : frame, array or list of shape (n_rows, n_covariates)
             Baseline covariates: numbers, booleans, text or categories, with gaps if need be.
         y : array-like of shape (n_rows,)
-            The outcome, 0/1 if binary, and missing where it was not observed.
+            The outcome, 0/1 if binary, and missing where it was not observed. With ``event``, the
+            follow-up time. scikit-survival's structured array gives both.
         treatment : array-like of shape (n_rows,), optional
             Each row's arm. Without it, the estimate is a mean.
         clusters : array-like of shape (n_rows,), optional
             Labels of the independent units, such as hospitals.
+        event : array-like of shape (n_rows,), optional
+            How follow-up ended: 0 or False if it was censored, and otherwise the cause.
         **fit_params
             Only ``sample_weight``, the survey weights.
 
@@ -69,7 +83,7 @@ class CausalEstimator(BaseEstimator):
         """
         if extra := sorted(set(fit_params) - {"sample_weight"}):
             raise TypeError(
-                f"fit got {extra}, but takes only treatment, clusters and sample_weight. "
+                f"fit got {extra}, but takes only treatment, clusters, event and sample_weight. "
                 "The target is an argument of estimate."
             )
         self.__dict__.pop("_fitted", None)  # a failed refit must not leave the old answer behind
@@ -77,7 +91,17 @@ class CausalEstimator(BaseEstimator):
         params = {option.name: getattr(self, option.name) for option in fields(self)}
         settings = read_settings(type(self).__name__, self._rule, params)
         weights = fit_params.get("sample_weight")
-        study = read_study(X, y, treatment, self.control, weights, clusters, settings.continuous)
+        study = read_study(
+            X,
+            y,
+            treatment,
+            self.control,
+            weights,
+            clusters,
+            settings.continuous,
+            event,
+            self.censored,
+        )
         validate_data(self, X, skip_check_array=True)
         with settings.workers.progress("Fitting"):
             self._fitted = fit(study, settings)
@@ -135,13 +159,14 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
     arms: str = "separate"
 
     __metadata_request__predict: ClassVar = {"treatment": True}
-    __metadata_request__score: ClassVar = {"treatment": True, "sample_weight": True}
+    __metadata_request__score: ClassVar = {"treatment": True, "sample_weight": True, "event": True}
 
     def predict(self, X: Data, treatment: Data = None) -> Floats:
         """Predict the outcome. This says nothing about the estimate.
 
         The prediction is the mean of all folds' outcome models, before any targeting. Gaps in
-        ``X`` are filled with the study's median or most frequent level.
+        ``X`` are filled with the study's median or most frequent level. For a time to an event,
+        it is the mean time free of any event, up to the last horizon that the study supports.
 
         Parameters
         ----------
@@ -163,8 +188,10 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
 
         predictions, shares = np.zeros((2, len(table), len(self.arms_)))
         folds = [(own, fold) for own in fitted.fits for fold in range(len(own.folds))]
-        for models in (own.in_fold(fold, table) for own, fold in folds):
-            predictions += np.asarray(models.predictions) / len(folds)
+        for own, fold in folds:
+            models = own.in_fold(fold, table)
+            means = restricted_means(own, fold, table) if own.events else models.predictions
+            predictions += np.asarray(means) / len(folds)
             shares += models.propensity / len(folds)
         if treatment is None:
             return np.asarray((predictions * shares).sum(axis=1))
@@ -174,7 +201,14 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
         arms = np.array([arm_position(self.arms_, level) for level in labels.levels])[labels.codes]
         return np.asarray(predictions[np.arange(len(table)), arms])
 
-    def score(self, X: Data, y: Data, treatment: Data = None, sample_weight: Data = None) -> float:
+    def score(
+        self,
+        X: Data,
+        y: Data,
+        treatment: Data = None,
+        sample_weight: Data = None,
+        event: Data = None,
+    ) -> float:
         """Give the R² of :meth:`predict` on the observed outcomes.
 
         It cannot see the other nuisance models; to tune those, use
@@ -188,6 +222,8 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
             The outcome.
         sample_weight : array-like of shape (n_rows,), optional
             Survey weights.
+        event : array-like of shape (n_rows,), optional
+            Needed for a time to an event, which is scored on Kaplan-Meier pseudo-values.
 
         Returns
         -------
@@ -195,6 +231,8 @@ class OutcomeModelMixin(RegressorMixin, CausalEstimator):
         """
         check_indexes(X=X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X, treatment)
+        if (study := self._fitted_study().study).causes:
+            y = restricted_pseudo_values(study, y, event, self.censored, len(predicted))
         outcome = read_outcome(y, len(predicted))
         weights = read_weights(sample_weight, len(predicted))
         rows = ~np.isnan(outcome)

@@ -9,7 +9,12 @@ T = TypeVar("T", bound=type)
 _OPTIONS = """
 outcome_learner : str or estimator
     Models the outcome: a library's name, or any scikit-learn regressor or, for a 0/1 outcome,
-    classifier.
+    classifier. For a time to an event, as ``censoring_learner``.
+censoring_learner : str, estimator or None
+    Models the hazard of censoring: a library's name ("glm" is Cox's model), a classifier, or a
+    model with ``predict_survival_function``. None means that it depends on the arm alone.
+censored : label
+    The code in ``event`` that means censored, if it is not 0 or False.
 density_ratio_learner : str or estimator
     Tells target from study: a library's name, a classifier, or a :class:`BaseDensityRatio`.
 propensity_learner : str or estimator

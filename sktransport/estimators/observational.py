@@ -8,8 +8,7 @@ from sktransport.engine.estimate import estimate
 from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin, WeightsMixin
 from sktransport.estimators.docstrings import document_options
 from sktransport.inference import rules
-from sktransport.results.result import Result
-from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.subgroup_curves import AnyResult
 from sktransport.samples.population import Population
 from sktransport.samples.subgroups import with_subgroups
 
@@ -17,7 +16,7 @@ from sktransport.samples.subgroups import with_subgroups
 class ObservationalEstimator(CausalEstimator):
     """Base class of the estimators whose population is the study, or one of its arms."""
 
-    def estimate(self, *, estimand: str = "ATE", by: Any = None) -> Result | SubgroupResults:
+    def estimate(self, *, estimand: str = "ATE", by: Any = None) -> AnyResult:
         """Estimate each arm's mean outcome. The fitted model is not changed.
 
         Parameters
@@ -30,8 +29,8 @@ class ObservationalEstimator(CausalEstimator):
 
         Returns
         -------
-        Result or SubgroupResults
-            With ``by``, a result for each level.
+        Result or SurvivalResult
+            With ``by``, one for each level, as SubgroupResults or SubgroupCurves.
         """
         fitted = self._fitted_study()
         study, imputing = fitted.study, fitted.settings.n_imputations > 0
@@ -63,6 +62,7 @@ class TMLE(WeightsMixin, OutcomeModelMixin, ObservationalEstimator):
     _: KW_ONLY
     fluctuation: str = "weighted"
     missingness_learner: str | Learner = "auto"
+    censoring_learner: str | Learner | None = "auto"
 
 
 @document_options
@@ -80,6 +80,7 @@ class AIPW(WeightsMixin, OutcomeModelMixin, ObservationalEstimator):
     cv: Any = 5
     _: KW_ONLY
     missingness_learner: str | Learner = "auto"
+    censoring_learner: str | Learner | None = "auto"
 
 
 @document_options
@@ -110,6 +111,7 @@ class IPTW(WeightsMixin, ObservationalEstimator):
     cv: Any = 1
     _: KW_ONLY
     missingness_learner: str | Learner = "glm"
+    censoring_learner: str | Learner | None = None
 
 
 @document_options

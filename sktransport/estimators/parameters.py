@@ -78,7 +78,7 @@ def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> S
 
 def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
     transport = "treatment_probability" in params
-    optional = ("effect", "propensity") if transport else ()
+    optional = ("censoring", "effect", "propensity") if transport else ("censoring",)
     choices = {role: params[f"{role}_learner"] for role in ROLES if f"{role}_learner" in params}
     for role, choice in choices.items():
         if choice is not None or role not in optional:

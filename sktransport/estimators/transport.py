@@ -10,8 +10,7 @@ from sktransport.engine.estimate import estimate
 from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin, WeightsMixin
 from sktransport.estimators.docstrings import document_options
 from sktransport.inference import rules
-from sktransport.results.result import Result
-from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.subgroup_curves import AnyResult
 from sktransport.samples.population import Population
 from sktransport.samples.reading import read_target
 from sktransport.samples.subgroups import with_subgroups
@@ -33,7 +32,7 @@ class TransportEstimator(CausalEstimator):
         clusters: Data = None,
         nested: bool = False,
         by: Any = None,
-    ) -> Result | SubgroupResults:
+    ) -> AnyResult:
         """Estimate each arm's mean outcome in a target. The fitted model is not changed.
 
         Parameters
@@ -55,8 +54,8 @@ class TransportEstimator(CausalEstimator):
 
         Returns
         -------
-        Result or SubgroupResults
-            With ``by``, a result for each level.
+        Result or SurvivalResult
+            With ``by``, one for each level, as SubgroupResults or SubgroupCurves.
         """
         fitted = self._fitted_study()
         study, imputing = fitted.study, fitted.settings.n_imputations > 0
@@ -95,6 +94,7 @@ class TransportDR(WeightsMixin, OutcomeModelMixin, TransportEstimator):
     _: KW_ONLY
     effect_learner: str | Learner | None = None
     missingness_learner: str | Learner = "auto"
+    censoring_learner: str | Learner | None = "auto"
 
 
 @document_options
@@ -113,6 +113,7 @@ class TransportTMLE(WeightsMixin, OutcomeModelMixin, TransportEstimator):
     _: KW_ONLY
     fluctuation: str = "weighted"
     missingness_learner: str | Learner = "auto"
+    censoring_learner: str | Learner | None = "auto"
 
 
 @document_options
@@ -148,3 +149,4 @@ class TransportWeighting(WeightsMixin, TransportEstimator):
     cv: Any = 1
     _: KW_ONLY
     missingness_learner: str | Learner = "glm"
+    censoring_learner: str | Learner | None = None

@@ -1,7 +1,7 @@
 """What the rule gave for one population of one complete data set. It holds no learners."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,22 +100,28 @@ class Splits:
 
     def average(self, case: Case, rule: Rule, inference: str) -> Analysis:
         """Give the mean solution."""
-        count, population = len(self.repeats), case.population
+        population, size = case.population, case.population.independent_size()
+        return Analysis(
+            study=case.study,
+            rule=rule,
+            inference=inference,
+            population_has_study=population.includes_study and size is None,
+            population_units=population.units(case.study),
+            target_size=size,
+            leverage=case.leverage,
+            **self.averages(),
+        )
+
+    def averages(self) -> dict[str, Any]:
+        """Give the parts of an analysis that depend on the outcome."""
+        count = len(self.repeats)
         estimates, bounds = map(np.vstack, zip(*self.repeats, strict=True))
         self.total = self.total if count == 1 else [part / count for part in self.total]
-        size = population.independent_size()
-        return Analysis(
-            case.study,
-            rule,
-            inference,
-            self.columns,
-            self.seen,
-            estimates,
-            bounds,
-            Solution(*self.total),
-            self.shares,
-            population.includes_study and size is None,
-            population.units(case.study),
-            size,
-            case.leverage,
-        )
+        return {
+            "columns": self.columns,
+            "seen": self.seen,
+            "estimates": estimates,
+            "bounds": bounds,
+            "solution": Solution(*self.total),
+            "population_shares": self.shares,
+        }

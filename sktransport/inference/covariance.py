@@ -46,16 +46,26 @@ class Joint:
 
     def spread(self, gradient: Floats) -> tuple[float, float]:
         """Give a linear combination's standard error and Satterthwaite degrees of freedom."""
-        one = self.mapped(gradient[None])
-        parts = [(max(c.covariance.item(), 0), np.min(c.df)) for c in one.components.values()]
-        if not (total := sum(variance for variance, _ in parts)):
-            return 0.0, np.inf
-        inverse = sum((variance / total) ** 2 / df for variance, df in parts)
-        if one.powers is not None:
+        std_error, df = self.mapped(gradient[None]).spreads()
+        return float(std_error[0]), float(df[0])
+
+    def spreads(self) -> tuple[Floats, Floats]:
+        """Give each estimate's standard error and degrees of freedom."""
+        parts = [(np.maximum(c.covariance.diagonal(), 0), c.df) for c in self.components.values()]
+        total = np.sum([variance for variance, _ in parts], axis=0)
+        divisor = np.where(total > 0, total, np.inf)
+        inverse = np.sum([(variance / divisor) ** 2 / df for variance, df in parts], axis=0)
+        if self.powers is not None:
             # Guard 3. Clusters can cancel in a contrast, which does not make its rows any fewer.
-            second, fourth = one.powers[:, 0]
-            inverse = max(inverse, fourth / (_STEADINESS * max(total, second) ** 2))
-        return float(np.sqrt(total)), max(float(1 / inverse), 1) if inverse * _MANY > 1 else np.inf
+            second, fourth = self.powers
+            inverse = np.maximum(inverse, fourth / (_STEADINESS * np.maximum(divisor, second) ** 2))
+        df = 1 / inverse.clip(1 / _MANY, 1)
+        return np.sqrt(total), np.where(inverse * _MANY > 1, df, np.inf)
+
+    def completed(self, means: Floats, floors: Floats) -> Self:
+        """Take the means that are reported, and the variances of outcomes that are all alike."""
+        floor = {"constant outcomes": Component(np.diag(floors))}
+        return type(self)(means, self.components | floor, self.powers)
 
     def mapped(self, matrix: Floats) -> Self:
         """Give the distribution of ``matrix @ means``."""

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from scipy.special import ndtri, stdtr, stdtrit
+import numpy as np
+from scipy.special import expit, logit, ndtri, stdtr, stdtrit
 
 from sktransport._messages import InputError, check_one_of
 from sktransport._tables import format_interval, format_number, format_p
+from sktransport._typing import Data, Floats
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Estimate:
         What the quantity cannot pass, such as (0, 1) for a risk. Intervals stop there.
     level : float, default=0.95
         The coverage of the interval that is shown.
+    logit : bool, default=False
+        Whether it is a probability whose interval is found on the logit scale, as on a curve.
 
     Examples
     --------
@@ -41,6 +45,7 @@ class Estimate:
     df: float = field(default=math.inf, kw_only=True)
     limits: tuple[float, float] = field(default=(-math.inf, math.inf), kw_only=True, compare=False)
     level: float = field(default=0.95, kw_only=True, compare=False)
+    logit: bool = field(default=False, kw_only=True, compare=False)
 
     def __post_init__(self) -> None:
         check_one_of("scale", self.scale, ("identity", "log"))
@@ -111,7 +116,11 @@ class Estimate:
         -------
         low, high : float
         """
-        half = quantile(self.level if level is None else level, self.df) * self.std_error
+        multiplier = quantile(self.level if level is None else level, self.df)
+        if self.logit:
+            ends = logit_interval(self.estimate, self.std_error, multiplier)
+            return float(ends[0]), float(ends[1])
+        half = multiplier * self.std_error
         low, high = self._natural(self._centre - half), self._natural(self._centre + half)
         return max(low, self.limits[0]), min(high, self.limits[1])
 
@@ -165,6 +174,19 @@ class Estimate:
             f"{format_interval(self.conf_int())}; {error} {format_number(self.std_error)}; p "
             f"{'< ' + p[1:] if '<' in p else '= ' + p})"
         )
+
+
+def logit_interval(risk: Data, std_error: Data, multiplier: Data) -> Floats:
+    """Give the limits of probabilities, by the delta method on the logit scale.
+
+    Under one event's worth of evidence that scale has no limits, and the plain ones widen it.
+    """
+    sides, spread = np.multiply.outer([-1, 1], multiplier * np.ones_like(risk)), risk * (1 - risk)
+    limits = expit(
+        logit(risk) + sides * std_error / np.maximum(np.maximum(spread, std_error), 1e-300)
+    )
+    plain = (risk + sides * std_error).clip(0, 1)
+    return np.where((spread < std_error) & (sides * (plain - limits) > 0), plain, limits)
 
 
 def quantile(level: float, df: float) -> float:

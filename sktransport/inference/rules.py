@@ -8,18 +8,17 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit
 
 from sktransport._typing import Floats
 from sktransport.inference.terms import Term
 
-Refit = Callable[[Floats], Floats]
-"""Gives the outcome model's predictions when it is fitted under these weights of the rows."""
+Refit = Callable[[Floats], Floats] | None
+"""Gives the outcome model's predictions under these weights; None if it was fitted under them."""
 
 # How far inside the outcome's range a prediction is kept, so that its logit is finite.
 _MARGIN = 1e-6
 _ROUNDING = 1e-12
+_SETTLED, _MAX_STEPS = 1e-12, 200
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,8 @@ class WeightedRegression(Imputation):
 
     def update(self, term: Term, refit: Refit) -> Term:
         """Refit the outcome model."""
+        if refit is None:
+            return term
         predictions = refit(term.weights.sum(axis=1) * term.study.share)
         return term.with_predictions(predictions, predictions)
 
@@ -94,37 +95,42 @@ class Targeted(Imputation):
         outcome = term.study.predictions + term.residuals
         low, high = (0, 1) if term.binary else (outcome[term.seen].min(), outcome[term.seen].max())
         span, samples = (high - low) or 1.0, (term.study, term.population)
-        logits = [logit(((s.predictions - low) / span).clip(_MARGIN, 1 - _MARGIN)) for s in samples]
-        for j, seen in enumerate(term.seen.T):
-            weights = term.study.weights[seen, j]
-            slopes = [
-                s.weights[:, j] / weights.max() if self.fluctuation == "covariate" else np.ones(1)
-                for s in samples
-            ]
-            shift = _solve_for_shift(
-                (outcome[seen, j] - low) / span,
-                logits[0][seen, j],
-                np.broadcast_to(slopes[0], len(seen))[seen],
-                weights * term.study.share[seen],
-            )
-            for part, slope in zip(logits, slopes, strict=True):
-                part[:, j] += shift * np.maximum(slope, _ROUNDING)
-        return term.with_predictions(*(low + span * expit(part) for part in logits))
+        odds = [1 / ((s.predictions - low) / span).clip(_MARGIN, 1 - _MARGIN) - 1 for s in samples]
+        slopes = [np.ones(1)] * 2
+        if self.fluctuation == "covariate":
+            slopes = [np.maximum(s.weights / term.weights.max(axis=0), _ROUNDING) for s in samples]
+        weights = term.weights * term.study.share[:, None]
+        weights /= weights.sum(axis=0)
+        goal = (np.vecdot(weights, outcome, axis=0) - low) / span
+        shift = _solve_for_shift(goal, odds[0], slopes[0], weights)
+        shifted = (_shifted(part, shift * slope) for part, slope in zip(odds, slopes, strict=True))
+        return term.with_predictions(*(low + span * part for part in shifted))
 
 
 def _mean_prediction(term: Term) -> Floats:
     return term.population.mean(term.population.predictions)
 
 
-def _solve_for_shift(outcome: Floats, offset: Floats, slope: Floats, weights: Floats) -> float:
-    counted = outcome[weights > 0]
-    if counted.max() <= _ROUNDING or counted.min() >= 1 - _ROUNDING:  # no events, or nothing else
-        return -np.inf if counted.max() <= _ROUNDING else np.inf
+def _shifted(odds_against: Floats, shift: Floats) -> Floats:
+    """Give expit(logit m + shift), with no logarithm of each m."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + odds_against * np.exp(-shift))
 
-    def score(shift: float) -> float:
-        return float(weights @ (outcome - expit(offset + shift * slope)))
 
-    reach = 1.0
-    while score(reach) > 0 or score(-reach) < 0:
-        reach *= 8
-    return float(brentq(score, -reach, reach, xtol=1e-14, maxiter=500))
+def _solve_for_shift(goal: Floats, odds_against: Floats, slope: Floats, weights: Floats) -> Floats:
+    """Bring each column's weighted mean to its goal, by Newton's method within a bracket."""
+    # With no events, or nothing else, no finite shift is enough.
+    ends = np.select([goal <= _ROUNDING, goal >= 1 - _ROUNDING], [-np.inf, np.inf])
+    shift, (lower, upper) = np.zeros(len(goal)), np.full((2, len(goal)), [[-np.inf], [np.inf]])
+    for _ in range(_MAX_STEPS):
+        means = _shifted(odds_against, shift * slope)
+        score = np.where(ends, 0, goal - np.vecdot(weights, means, axis=0))
+        if (settled := np.abs(score) <= _SETTLED * np.abs(goal)).all():
+            break
+        lower, upper = np.where(score > 0, shift, lower), np.where(score < 0, shift, upper)
+        rate, reach = np.vecdot(weights, means * (1 - means) * slope, axis=0), 2 + np.abs(shift)
+        step = np.where(settled, 0, score / np.maximum(rate, np.abs(score) / reach + 1e-300))
+        outside = ~settled & ((shift + step <= lower) | (shift + step >= upper))
+        shift += step
+        shift[outside] = (lower[outside] + upper[outside]) / 2
+    return np.asarray(shift + ends)

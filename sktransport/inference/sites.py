@@ -4,6 +4,10 @@ A model shrinks a small site's effect, or cannot estimate it, and what it leaves
 estimate. Weights that give every site its share of the population cancel it.
 """
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
 from sktransport._entropy_balancing import tilt
@@ -12,6 +16,7 @@ from sktransport.inference.terms import SampleValues, Term
 from sktransport.samples.population import Population
 from sktransport.samples.profile import Profile
 from sktransport.samples.sample import Study
+from sktransport.samples.subgroups import Case
 from sktransport.samples.table import Table
 from sktransport.samples.units import totals
 
@@ -20,6 +25,38 @@ _LARGEST_TILT = 100  # short of overflow
 
 Codes = tuple[Ints, Ints]
 """A number for each row of the study, and for each row of the population."""
+
+
+@dataclass(frozen=True, eq=False)
+class SiteAdjustment:
+    """Where the rows are, for the steps that change the predictions."""
+
+    raked: bool
+    """Whether the weights were raked; if not, the site effects are restored."""
+    codes: Codes
+    n_sites: int
+    folds: Codes
+    n_folds: int
+    """The folds whose site effects must be aligned: none, unless raked and cross-fitted."""
+    allocation: Floats | None
+
+    def adjust(self, term: Term, by_fold: Iterable[Floats]) -> Term:
+        """Adjust the predictions, given those of each fold's model for the study's rows."""
+        if not self.raked:
+            return restore_site_effects(term, self.codes, self.n_sites)
+        if not self.n_folds:
+            return term
+        sums = np.stack([totals(values, self.codes[0], self.n_sites) for values in by_fold], axis=1)
+        effects = sums / np.bincount(self.codes[0], minlength=self.n_sites).clip(1)[:, None, None]
+        own, theirs = (self.codes[i] * self.n_folds + self.folds[i] for i in (0, 1))
+        return align_site_effects(term, effects, (own, theirs), self.allocation)
+
+    def within(self, case: Case) -> Self:
+        """Keep a subgroup's rows."""
+        codes, folds = (
+            (a[case.rows], b[case.population_rows]) for a, b in (self.codes, self.folds)
+        )
+        return replace(self, codes=codes, folds=folds)
 
 
 def balance_sites(
@@ -81,13 +118,17 @@ def restore_site_effects(term: Term, codes: Codes, n_sites: int) -> Term:
 
     That is zero for a model that did not shrink the sites.
     """
+    n_arms = len(set(term.columns))  # the arms' columns may repeat, once for each outcome
     rows = term.seen.any(axis=1)
     sites, share = codes[0][rows], term.study.share[rows, None]
-    data = np.column_stack([term.seen, (term.residuals * term.seen).sum(axis=1)])[rows]
+    residuals = (term.residuals * term.seen).reshape(len(rows), -1, n_arms).sum(axis=2)
+    data = np.column_stack([term.seen[:, :n_arms], residuals])[rows]
     means = totals(share * data, sites, n_sites) / totals(share, sites, n_sites).clip(1e-300)
     within = (data - means[sites]) * np.sqrt(share)
-    arms = np.r_[0, np.linalg.lstsq(within[:, 1:-1], within[:, -1])[0]]
-    shifts = (means[:, -1] - means[:, :-1] @ arms)[:, None] + arms
+    arms = np.zeros((n_arms, residuals.shape[1]))
+    arms[1:] = np.linalg.lstsq(within[:, 1:n_arms], within[:, n_arms:])[0]
+    shifts = (means[:, n_arms:] - means[:, :n_arms] @ arms)[:, :, None] + arms.T
+    shifts = shifts.reshape(len(means), -1)
     return term.with_predictions(
         term.study.predictions + shifts[codes[0]], term.population.predictions + shifts[codes[1]]
     )
@@ -96,7 +137,7 @@ def restore_site_effects(term: Term, codes: Codes, n_sites: int) -> Term:
 def _pooled(term: Term, allocation: Floats | None) -> Floats:
     """Give the study's weighted shares by column or, for a trial's arms, all together."""
     shares = term.study.share[:, None] * term.weights
-    return shares if allocation is None else (shares @ allocation)[:, None]
+    return shares if allocation is None else shares[:, : len(allocation)] @ allocation[:, None]
 
 
 def _rake(features: Floats, weights: Floats, sites: Ints, shares: Floats) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sktransport._typing import Bools, Floats
+from sktransport._typing import Bools, Data, Floats
 from sktransport.samples.subgroups import Case
 
 
@@ -69,6 +69,24 @@ class Term:
             self,
             study=replace(self.study, weights=of_study),
             population=replace(self.population, weights=of_population),
+        )
+
+    def of_outcomes(
+        self, outcomes: Floats, of_study: Floats, of_population: Floats, binary: bool
+    ) -> Self:
+        """Put other outcomes under the same weights. Each array is (outcomes, arms, rows)."""
+
+        def flat(values: Data) -> Data:
+            shape = len(outcomes), len(self.columns), values.shape[-1]
+            return np.broadcast_to(values, shape).reshape(-1, shape[-1]).T
+
+        study, population = (
+            SampleValues(rows.share, flat(predictions), flat(rows.weights.T))
+            for rows, predictions in ((self.study, of_study), (self.population, of_population))
+        )
+        columns, residuals = self.columns * len(outcomes), flat(outcomes - of_study)
+        return type(self)(
+            columns, study, population, residuals, flat(self.seen.T), binary, self.normalized
         )
 
     def within(self, case: Case) -> Self:

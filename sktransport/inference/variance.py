@@ -16,7 +16,7 @@ from sktransport.inference.analysis import Analysis
 from sktransport.inference.covariance import Component, Joint, scatter
 from sktransport.inference.rules import Rule
 from sktransport.inference.terms import Term, sum_by_arm
-from sktransport.inference.weight_bound import bound_weights, choose_bounds
+from sktransport.inference.weight_bound import Bounds, bound_weights
 from sktransport.samples.sample import Study
 from sktransport.samples.units import effective_size, totals
 
@@ -26,6 +26,7 @@ _ROWS_TO_TRUST = 100
 _MISCALIBRATED = 2
 # The variance that puts a 95% limit at three over the number of rows.
 _RULE_OF_THREE = (3 / 1.96) ** 2
+_TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +57,20 @@ class Contributions:
         return cls(rows, units, size / (size - corrected), size - 1)
 
 
-def joint_distribution(analyses: Sequence[Analysis], bootstrap: Component | None) -> Joint:
+def joint_distribution(analyses: Sequence[Analysis], draws: Floats | None) -> Joint:
     """Give the arm means of every subgroup, one after another, with their covariance."""
-    first, estimates = analyses[0], np.hstack([a.estimates for a in analyses])
+    first, joint = analyses[0], of_columns(analyses, draws)
+    joint = joint.mapped(block_diag(*[sum_by_arm(a.columns, a.study.arms) for a in analyses]))
+    floors = [variance_without_spread(a.study, a.solution.weights[:, a.arms]) for a in analyses]
+    means = joint.means.clip(0, 1) if first.study.binary and not first.effect_only else joint.means
+    return joint.completed(means, np.hstack(floors))
+
+
+def of_columns(analyses: Sequence[Analysis], draws: Floats | None) -> Joint:
+    """Give every subgroup's columns, from the rows' contributions or else the bootstrap's draws."""
+    estimates = np.hstack([a.estimates for a in analyses])
     components = {"repeats": Component(scatter(estimates) / len(estimates))}
-    if bootstrap is None:
+    if draws is None:
         samples = [
             independent_samples(a, a.solution.of_study * inflation(a), a.solution.of_population)
             for a in analyses
@@ -69,17 +79,22 @@ def joint_distribution(analyses: Sequence[Analysis], bootstrap: Component | None
     else:
         # Added, since the draws also hold the covariates' spread, which cancels between arms.
         added = np.hstack([_added_by_inflation(a) for a in analyses])
-        components["bootstrap"] = Component(bootstrap.covariance + np.diag(added), bootstrap.df)
+        units = np.hstack(
+            [np.minimum(a.effective_units, a.target_size or np.inf) for a in analyses]
+        )
+        components["bootstrap"] = Component(scatter(draws) + np.diag(added), units - 1.0)
     bias = np.hstack([a.solution.bias for a in analyses])
     components["bound"] = Component(bias.T @ bias)
     powers = np.hstack([a.solution.expected_powers for a in analyses])  # for guard 3
-    joint = Joint(estimates.mean(axis=0), components, powers if len(powers) else None)
-    joint = joint.mapped(block_diag(*[sum_by_arm(a.columns, a.study.arms) for a in analyses]))
+    return Joint(estimates.mean(axis=0), components, powers if len(powers) else None)
 
-    floors = [variance_without_spread(a.study, a.solution.weights[:, a.arms]) for a in analyses]
-    means = joint.means.clip(0, 1) if first.study.binary and not first.effect_only else joint.means
-    floor = Component(np.diag(np.hstack(floors)))
-    return Joint(means, joint.components | {"constant outcomes": floor}, joint.powers)
+
+def sources_of_error(analysis: Analysis, draws: Floats | None) -> list[Contributions]:
+    """Give rows whose products have the estimates' correlations."""
+    if draws is not None:
+        return [Contributions._of(draws - draws.mean(axis=0), None, len(draws), False)]
+    own = analysis.solution
+    return list(independent_samples(analysis, own.of_study, own.of_population).values())
 
 
 def independent_samples(
@@ -121,38 +136,37 @@ def sandwich(subgroups: Sequence[Contributions]) -> Component:
     return Component(covariance * np.outer(factor, factor), df)
 
 
-def expected_powers(raw: Term, term: Term, bounds: Floats, study: Study, rule: Rule) -> Floats:
+def expected_powers(
+    raw: Term, term: Term, bounds: Bounds, units: Ints | None, rule: Rule
+) -> Floats:
     """Predict the sums of the study's squared and fourth-power contributions.
 
     The models average over the whole population, where the rows at hand are only the few seen.
     """
-    caps = np.minimum(bounds, choose_bounds(raw, study, rule, "auto"))
-    powers, share = np.zeros((2, len(bounds))), term.study.share
-    centred = term.residuals - term.study.mean(term.weights * term.residuals)
-    for j, (weights, residuals) in enumerate(zip(term.weights.T, centred.T, strict=True)):
-        noise: Any = np.average(residuals**2, weights=share * weights)
-        if not rule.uses_predictions:  # raw outcomes vary with the weights, as enough rows can show
-            heavy = share * weights**2
-            units = effective_size(totals(heavy[:, None], study.units)).item()
-            trust = units / (units + _ROWS_TO_TRUST)
-            noise += trust * (np.average(residuals**2, weights=heavy) - noise)
-        kurtosis = 3 * noise
-        if term.binary and rule.uses_predictions:
-            risk = term.population.predictions[:, j].clip(0, 1)
-            noise = risk * (1 - risk)
-            kurtosis = 1 - 3 * noise
-        capped = np.minimum(raw.population.weights[:, j], caps[j])
-        capped /= max(1, share @ np.minimum(raw.weights[:, j], bounds[j]) / _MISCALIBRATED)
-        parts = term.population.share * capped * noise
-        # A row's share is 1/n without survey weights. With them, what counts is the share of the
-        # rows that the variance comes from.
-        found = (weights * residuals) ** 2
-        if found @ share > 0:
-            found /= found.max()
-            powers[0, j] = np.average(share, weights=share * found) * parts.sum()
-            cubed = np.average(share**3, weights=share * found**2)
-            powers[1, j] = cubed * (parts @ (capped**2 * kurtosis))
-    return powers
+    share, weights = term.study.share, term.weights
+    squares = (term.residuals - term.study.mean(weights * term.residuals)) ** 2
+    noise = term.study.mean(weights * squares) / term.study.mean(weights)
+    found = weights**2 * squares
+    if not rule.uses_predictions:  # raw outcomes vary with the weights, as enough rows can show
+        heavy = share[:, None] * weights**2
+        count = effective_size(totals(heavy, units))
+        noise += count / (count + _ROWS_TO_TRUST) * (share @ found / heavy.sum(axis=0) - noise)
+    kurtosis = 3 * noise
+    if term.binary and rule.uses_predictions:
+        risk = term.population.predictions.clip(0, 1)
+        noise = risk * (1 - risk)
+        kurtosis = 1 - 3 * noise
+    capped = np.minimum(raw.population.weights, bounds.expected)
+    capped /= np.maximum(1, share @ np.minimum(raw.weights, bounds.used) / _MISCALIBRATED)
+    parts = capped * noise
+    second = term.population.mean(parts)
+    parts *= capped**2 * kurtosis
+    # A row's share is 1/n without survey weights. With them, what counts is the share of the rows
+    # that the variance comes from.
+    found /= np.maximum(found.max(axis=0), _TINY)
+    own = share**2 @ found / np.maximum(share @ found, _TINY)
+    cubed = share**4 @ found**2 / np.maximum(share @ found**2, _TINY)
+    return np.array([own * second, cubed * term.population.mean(parts)])
 
 
 def under_twice_the_bound(
@@ -187,8 +201,13 @@ def variance_without_spread(study: Study, weights: Floats) -> Floats:
     """Give an arm whose outcomes are all alike the interval of the rule of three."""
     if (varied := np.isnan(study.constant_outcomes)).all():
         return np.zeros(len(varied))
+    return np.where(varied, 0, rule_of_three(study, weights) * study.span**2)
+
+
+def rule_of_three(study: Study, weights: Floats) -> Floats:
+    """Give each arm's variance of a risk that no one showed."""
     sizes = np.minimum(effective_size(weights * study.survey[:, None]), study.effective_arm_units)
-    return np.where(varied, 0, _RULE_OF_THREE * (study.span / sizes) ** 2)
+    return np.asarray(_RULE_OF_THREE / sizes**2)
 
 
 def unadjusted(study: Study) -> Joint:
@@ -196,7 +215,12 @@ def unadjusted(study: Study) -> Joint:
     shares = study.survey[:, None] * study.seen
     shares /= shares.sum(axis=0)
     outcome = np.nan_to_num(study.outcome)
-    rows = shares * (outcome[:, None] - outcome @ shares)
-    own = sandwich([Contributions._of(rows, study.units, study.effective_arm_units, True)])
-    floor = Component(np.diag(variance_without_spread(study, study.seen.astype(float))))
-    return Joint(outcome @ shares, {"study": own, "constant outcomes": floor})
+    own = sandwich([of_study_alone(study, shares * (outcome[:, None] - outcome @ shares))])
+    floor = variance_without_spread(study, study.seen.astype(float))
+    return Joint(outcome @ shares, {"study": own}).completed(outcome @ shares, floor)
+
+
+def of_study_alone(study: Study, rows: Floats) -> Contributions:
+    """Take contributions under fixed weights. Greenwood's variance has no n / (n - 1)."""
+    sizes = np.resize(study.effective_arm_units, rows.shape[1])
+    return Contributions._of(rows, study.units, sizes, not study.causes or study.units is not None)

@@ -1,7 +1,7 @@
 """Bound and normalise the weights: "The weight bound" in ``docs/methods.md``."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,16 +18,45 @@ _TIMES_THE_MEAN, _TIMES_THE_MEDIAN = 3, 2
 _FEWEST_ROWS = 5
 _ROWS_FOR_A_MEDIAN = 20_000
 
+MaxWeight = float | Literal["auto"] | None
+
+
+class Bounds(NamedTuple):
+    """Each column's bound, and the one up to which the variance expects weights that it lacks."""
+
+    used: Floats
+    expected: Floats
+
+    def repeated(self, times: int) -> "Bounds":
+        """Give those of so many outcomes under the same weights."""
+        return Bounds(np.tile(self.used, times), np.tile(self.expected, times))
+
 
 def choose_bounds(
-    term: Term, study: Study, rule: Rule, max_weight: float | Literal["auto"] | None
-) -> Floats:
-    """Give each column's bound; an automatic one grows with the sample, for double robustness.
+    term: Term, study: Study, rule: Rule, max_weight: MaxWeight, guarded: bool
+) -> Bounds:
+    """Follow ``max_weight``; only the guards need the automatic bound beside another."""
+    is_number = rule.uses_weights and max_weight not in ("auto", None)
+    given = np.full(len(term.columns), max_weight if is_number else np.inf, dtype=float)
+    if not (rule.uses_weights and (guarded or max_weight == "auto")):
+        return Bounds(given, given)
+    automatic = _automatic_bounds(term, study, rule)
+    return Bounds(automatic if max_weight == "auto" else given, np.minimum(given, automatic))
 
-    Being relative, it cuts neither a rare arm nor a small corner of the study for being so.
+
+def censoring_bounds(study: Study, max_weight: MaxWeight) -> Floats:
+    """Give how many times its arm's weight for censoring a row's may be; at most the arm's rows."""
+    rows = study.count_distinct(study.seen).astype(float)
+    if max_weight == "auto":
+        return np.maximum(_LOOSE * np.sqrt(rows) * np.log(rows), _TIMES_THE_MEAN)
+    return rows if max_weight is None else np.minimum(rows, max_weight)
+
+
+def _automatic_bounds(term: Term, study: Study, rule: Rule) -> Floats:
+    """Give bounds that grow with the sample, for double robustness.
+
+    Being relative, they cut neither a rare arm nor a small corner of the study for being so.
     """
-    if max_weight != "auto":
-        return np.full(len(term.columns), np.inf if max_weight is None else max_weight)
     scale = _TIGHT if rule.doubly_robust else _LOOSE
     rows, mean = study.count_distinct(term.seen), 1 / term.study.mean(term.seen)
     bounds = np.maximum(scale * np.sqrt(rows) * np.log(rows), _TIMES_THE_MEAN) * mean

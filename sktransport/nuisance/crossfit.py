@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from sktransport._parallel import Workers
-from sktransport._typing import Bools, Floats, Ints, Learner
+from sktransport._typing import Bools, Data, Floats, Ints, Learner
 from sktransport.learners import GLMClassifier
 from sktransport.learners._fitting.parts import final_step
 from sktransport.learners._fitting.subsets import fit_subsets, shares_work
@@ -27,7 +27,7 @@ class Job:
 
     model: Model
     sample: Sample
-    response: Floats | Ints
+    response: Data
     training: Bools
     rows: Bools | None = None
     """The rows that can be learnt from, such as one arm's; all by default."""
@@ -71,7 +71,7 @@ def run_jobs(jobs: Sequence[Job], workers: Workers) -> list["CrossFit"]:
 def _fit(
     model: Model,
     sample: Sample,
-    response: Floats | Ints,
+    response: Data,
     training: Bools,
     usable: Bools | None,
     arm: Ints | None,
@@ -82,11 +82,12 @@ def _fit(
     rows = slice(None) if usable.all() else np.flatnonzero(usable)
     weights = weights[rows]
     design = model.design(sample.covariates.take(rows), 0 if arm is None else arm[rows])
+    kind = response.dtype if response.dtype.names else np.intp if model.n_classes else float
     try:
         fits = fit_subsets(
             model.learner,
             design,
-            response[rows].astype(np.intp if model.n_classes else float),
+            response[rows].astype(kind),
             training[:, rows],
             sample_weight=weights / weights.mean() if np.ptp(weights) > 0 else None,
             groups=None if sample.groups is None else sample.groups[rows],

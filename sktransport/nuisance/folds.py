@@ -15,6 +15,7 @@ from sktransport.learners._fitting.folds import deal
 from sktransport.samples.columns import by_first_appearance
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
+from sktransport.samples.subgroups import Case
 
 # Any folds hide the odd row that is alone in its arm at its level.
 _SHARE_HIDDEN = 0.25
@@ -38,6 +39,15 @@ class Folds:
     def take(self, rows: Ints) -> Self:
         """Select rows; copies of a row stay in its fold."""
         return type(self)(self.label[rows], self.training[:, rows])
+
+    def of_case(self, case: Case) -> Self:
+        """Keep a subgroup's rows, to fit a model to them alone."""
+        folds = self if isinstance(case.rows, slice) else self.take(case.rows)
+        if untrained_arms(case.study, folds).any():
+            raise InputError(
+                f"There are too few rows{case.where} for the folds. Use {arg('cv=1')}."
+            )
+        return folds
 
 
 def split_study(study: Study, cv: Any, rng: np.random.Generator) -> Folds:

@@ -2,15 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints, Learner
-from sktransport.learners._fitting.parts import parts
+from sktransport.learners._fitting.parts import is_search, parts
 from sktransport.learners._fitting.seeds import seeded_clone
 from sktransport.learners._fitting.subsets import predict_expected
 from sktransport.learners._fitting.suitability import check_nuisance_learner
@@ -73,10 +73,10 @@ class Model:
     def _arm_columns(self, table: Table) -> list[Any]:
         """Name the indicator of each arm but the control."""
         taken, codes = table.encoding.names, range(1, len(self.arms))
-        if table.encoding.library is None or not any(isinstance(name, str) for name in taken):
-            # scikit-learn refuses a frame in which only some of the names are text.
-            last = max((float(name) for name in taken if isinstance(name, Real)), default=0)
-            return [int(last) + code for code in codes]
+        if not isinstance(first := table.encoding.spare_name(""), str):
+            return [first + code - 1 for code in codes]
+        if table.encoding.library is None:
+            return list(codes)
         labels = [_NOT_IN_A_NAME.sub("_", str(label)) for label in self.arms[1:]]
         if len({label.replace(" ", "_") for label in labels}) < len(labels):  # as LightGBM reads
             labels = [f"{label}_{code}" for label, code in zip(labels, codes, strict=True)]
@@ -87,6 +87,13 @@ class Model:
                 "one. Rename that covariate."
             )
         return names
+
+
+def gives_curves(learner: Any) -> bool:
+    """Whether it is a survival model, alone or at the end of pipelines and searches."""
+    if isinstance(learner, Pipeline) or is_search(learner):
+        return gives_curves(learner.estimator if is_search(learner) else learner[-1])
+    return hasattr(learner, "predict_survival_function")
 
 
 def check_choice(argument: str, choice: Any) -> None:
@@ -100,6 +107,8 @@ def check_choice(argument: str, choice: Any) -> None:
             f"scikit-learn estimator; got {choice!r}."
         )
     check_nuisance_learner(arg(argument), choice)
+    if argument in ("outcome_learner", "censoring_learner") and gives_curves(choice):
+        return
     needed = is_classifier(choice) or argument not in ("outcome_learner", "effect_learner")
     # A stack that leaves its final classifier to the default has the method only once fitted.
     later = is_classifier(choice) and any(

@@ -1,4 +1,4 @@
-"""The nuisances that the study alone determines: outcome, treatment, missingness and effect."""
+"""The nuisances that the study alone determines: all but the density ratio."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ from sktransport.nuisance.borrowing import let_arms_borrow
 from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
 from sktransport.nuisance.default_library import is_default_library, prepare
 from sktransport.nuisance.folds import Folds
+from sktransport.nuisance.hazard_learners import Exposure, HazardLearner
+from sktransport.nuisance.hazards import Hazard, HazardFit, fit_hazards
 from sktransport.samples.sample import Study
 from sktransport.samples.sites import names_clusters
 from sktransport.samples.table import Table
@@ -31,6 +33,7 @@ class Learners:
     propensity: Any = None
     missingness: Any = None
     effect: Any = None
+    censoring: Any = None
     pooled: bool = False
     borrow: bool = False
     """Whether separate arm models may borrow from each other."""
@@ -62,6 +65,9 @@ class StudyFit:
     seed: int
     allocation: Floats
     models: Mapping[str, CrossFit]
+    events: tuple[HazardFit, ...] = ()
+    censoring: HazardFit | None = None
+    """For a time to an event, these hazards replace the outcome and missingness models."""
 
     def __sizeof__(self) -> int:
         return self.study.__sizeof__()
@@ -90,6 +96,13 @@ class StudyFit:
         """The cross-fitted values on the study's own rows."""
         return self.at(self.study.covariates, self.folds.label)
 
+    @cached_property
+    def held_out_hazards(self) -> list[Hazard]:
+        """The cross-fitted hazards: of censoring in each row's arm, then of each cause in all."""
+        rows = self.study.covariates, self.folds.label
+        censoring = [self.censoring.at(*rows, self.study.arm)] if self.censoring else []
+        return [*censoring, *(fit.at(*rows) for fit in self.events)]
+
     def in_fold(self, fold: int, table: Table | None = None) -> Nuisances:
         """Read all the rows, by default the study's, from one fold's fits."""
         table = self.study.covariates if table is None else table
@@ -109,7 +122,11 @@ def suit_to_study(learners: Learners, study: Study) -> Learners:
         return learners
     if not names_clusters(study.covariates, study.clusters, study.unit_codes):
         return learners
-    roles = (r for r in ("outcome", "propensity") if is_default_library(getattr(learners, r)))
+    roles = (
+        r
+        for r in ("outcome", "propensity", "censoring")
+        if is_default_library(getattr(learners, r))
+    )
     simpler: dict[str, Any] = dict.fromkeys(roles, "glm")
     return replace(learners, **simpler, borrow=learners.borrow and "outcome" not in simpler)
 
@@ -126,6 +143,8 @@ def fit_study(
     for (study, folds, seed), plan in zip(splits, plans, strict=True):
         models = {role: CrossFit.by_arm([next(done) for _ in jobs]) for role, jobs in plan.items()}
         fits.append(StudyFit(study, folds, seed, _allocation(study, learners), models))
+    if splits[0][0].causes:
+        return _add_hazards(fits, learners, workers)
     return fits if learners.effect is None else _add_effects(fits, learners, workers)
 
 
@@ -139,7 +158,7 @@ def fit_weighted_outcome(
 
 def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str, list[Job]]:
     plan = {}
-    if learners.outcome is not None:
+    if learners.outcome is not None and not study.causes:
         plan["outcome"] = _outcome_jobs(study, folds, seed, learners)
     if learners.propensity is not None and len(study.arms) > 1:
         model = prepare("propensity_learner", learners.propensity, len(study.arms), seed)
@@ -169,6 +188,29 @@ def _outcome_jobs(study: Study, folds: Folds, seed: int, learners: Learners) -> 
         )
     parts = [study.observed] if model.arms else list(study.seen.T)
     return [Job(model, study, study.outcome, folds.training, rows, study.arm) for rows in parts]
+
+
+def event_learners(study: Study, seed: int, learners: Learners) -> list[HazardLearner]:
+    """Prepare the outcome learner, if there is one, for the hazard of each cause."""
+    how = "outcome_learner", learners.outcome, seed, learners.pooled, learners.borrow
+    codes = range(1, len(study.causes) + 1) if learners.outcome is not None else ()
+    return [HazardLearner.of(Exposure.of(study, code), *how) for code in codes]
+
+
+def _add_hazards(fits: list[StudyFit], learners: Learners, workers: Workers) -> list[StudyFit]:
+    # The default library finds how the arms differ, and a small arm shows little censoring.
+    pooled, tasks = learners.pooled or is_default_library(learners.censoring), []
+    for fit in fits:
+        how = "censoring_learner", learners.censoring, fit.seed, pooled, False
+        censoring = HazardLearner.of(Exposure.of(fit.study, 0), *how)
+        tasks += [
+            (own, fit.folds) for own in (censoring, *event_learners(fit.study, fit.seed, learners))
+        ]
+    done, count = fit_hazards(tasks, workers), len(tasks) // len(fits)
+    return [
+        replace(fit, censoring=done[start], events=tuple(done[start + 1 : start + count]))
+        for fit, start in zip(fits, range(0, len(done), count), strict=True)
+    ]
 
 
 def _add_effects(fits: list[StudyFit], learners: Learners, workers: Workers) -> list[StudyFit]:

@@ -101,8 +101,8 @@ def _quantities(result: ArmMeans, measure: str | None) -> Iterator[tuple[Quantit
     measure = measure or ("difference" if treated else "mean")
     if measure == "mean":
         for arm in result.arms:
-            yield Quantity("mean", arm), result.mean(arm)
+            yield result._quantity("mean", arm), result.mean(arm)
         return
     # With no arm to compare, the result itself says why not.
     for arm in treated or [None]:
-        yield Quantity(measure, arm, control), getattr(result, measure)(arm)
+        yield result._quantity(measure, arm, control), getattr(result, measure)(arm)

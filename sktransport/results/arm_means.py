@@ -17,6 +17,13 @@ from sktransport.samples.vectors import arm_position
 
 _RATIO_NOTE = "The standard error of a ratio is that of its logarithm."
 MEASURES = ("mean", "difference", "ratio", "odds_ratio")
+_OF_AN_OUTCOME = {
+    "mean": "",
+    "difference": "difference in ",
+    "ratio": "ratio of ",
+    "risk_ratio": "ratio of ",
+    "odds_ratio": "odds ratio of ",
+}
 _FIGURES = ("estimate", "std_error", "ci_low", "ci_high", "p_value")
 
 
@@ -26,11 +33,16 @@ class Quantity(NamedTuple):
     measure: str
     arm: Any = None
     reference: Any = None
+    outcome: str = ""
+    """What is averaged, where a study has several such things: "risk by 365"."""
 
     @property
     def heading(self) -> str:
         """The measure's name."""
-        return self.measure.replace("_", " ").capitalize()
+        if not self.outcome:
+            return self.measure.replace("_", " ").capitalize()
+        heading = _OF_AN_OUTCOME[self.measure] + self.outcome
+        return heading[0].upper() + heading[1:]
 
     @property
     def arms(self) -> str:
@@ -65,6 +77,7 @@ class ArmMeans(Printable):
     _effect_only: bool
     _constant_outcomes: Floats
     level: float = field(default=0.95, kw_only=True)
+    _outcome: str = field(default="", kw_only=True)
 
     @property
     def estimate(self) -> float:
@@ -172,16 +185,10 @@ class ArmMeans(Printable):
         return np.ones(1) if alone else self._contrast(arm, reference)
 
     def _contrast(self, arm: Any, reference: Any) -> Floats:
-        if len(self.arms) == 1:
-            raise InputError("There was no treatment, so there are no arms to compare. Use mean().")
-        if arm is None and len(self.arms) > 2:
-            raise InputError(f"Say which arm to compare, one of {list(self.arms)}.")
-        second = 0 if reference is None else arm_position(self.arms, reference)
-        first = 1 - second if arm is None else arm_position(self.arms, arm)
-        if first == second:
-            raise InputError(f"arm and reference are both {self.arms[first]!r}. Name two arms.")
-        identity = np.eye(len(self.arms))
-        return np.asarray(identity[first] - identity[second])
+        return contrast_of(self.arms, arm, reference)
+
+    def _quantity(self, measure: str, arm: Any = None, reference: Any = None) -> Quantity:
+        return Quantity(measure, arm, reference, self._outcome)
 
     def _linear(self, coefficients: Floats) -> Estimate:
         std_error, df = self._joint.spread(coefficients)
@@ -189,7 +196,8 @@ class ArmMeans(Printable):
         if self.binary:  # of a risk, or of a difference of two
             limits = float(coefficients.clip(max=0).sum()), float(coefficients.clip(min=0).sum())
         value = float(np.clip(coefficients @ self._joint.means, *limits))
-        return Estimate(value, std_error, df=df, limits=limits, level=self.level)
+        on_a_curve = bool(self._outcome) and limits == (0, 1)
+        return Estimate(value, std_error, df=df, limits=limits, level=self.level, logit=on_a_curve)
 
     def _on_log_scale(self, arm: Any, reference: Any, odds: bool) -> Estimate:
         """Divide two means, or their odds, and use the delta method for the logarithm."""
@@ -222,16 +230,30 @@ class ArmMeans(Printable):
         """Give every estimate that is defined, with its name."""
         if not self._effect_only:
             for arm in self.arms:
-                yield Quantity("mean", arm), self.mean(arm)
+                yield self._quantity("mean", arm), self.mean(arm)
         ratio = "risk_ratio" if self.binary else "ratio"
         measures = {"difference": self.difference, ratio: self.ratio, "odds_ratio": self.odds_ratio}
         for name, measure in measures.items():
             for arm in self.arms[1:]:
                 with suppress(ValueError):
-                    yield Quantity(name, arm, self.arms[0]), measure(arm)
+                    yield self._quantity(name, arm, self.arms[0]), measure(arm)
 
     def _blocks(self) -> list[Any]:
         return list_estimates([({"quantity": str(k)}, value) for k, value in self._quantities()])
+
+
+def contrast_of(arms: tuple[Any, ...], arm: Any, reference: Any) -> Floats:
+    """Give the coefficients of one arm less another, by default the control."""
+    if len(arms) == 1:
+        raise InputError("There was no treatment, so there are no arms to compare. Use mean().")
+    if arm is None and len(arms) > 2:
+        raise InputError(f"Say which arm to compare, one of {list(arms)}.")
+    second = 0 if reference is None else arm_position(arms, reference)
+    first = 1 - second if arm is None else arm_position(arms, arm)
+    if first == second:
+        raise InputError(f"arm and reference are both {arms[first]!r}. Name two arms.")
+    identity = np.eye(len(arms))
+    return np.asarray(identity[first] - identity[second])
 
 
 def list_estimates(rows: Sequence[tuple[dict[str, Any], Estimate]]) -> list[Any]:

@@ -58,6 +58,8 @@ def line_up(
     arms = ours[0].arms
     if any(set(result.arms) != set(arms) for result in ours):
         raise InputError(f"The results have different arms: {[list(r.arms) for r in ours]}.")
+    if len(outcomes := {result._outcome or "the mean" for result in ours}) > 1:
+        raise InputError(f"The results estimate different things: {sorted(outcomes)}.")
     measure = measure or ("mean" if len(arms) == 1 else "difference")
     check_one_of("measure", measure, MEASURES)
     chosen = [arm]
@@ -86,4 +88,4 @@ def line_up(
         add(name or "Published", result)
     if any(value.scale != (scale := unadjusted[0].scale) for value in estimates.values()):
         raise InputError(f"Each Estimate must have scale={scale!r} to be compared as a {measure}.")
-    return Comparison(Quantity(measure, *chosen), estimates)
+    return Comparison(ours[0]._quantity(measure, *chosen), estimates)

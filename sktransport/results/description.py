@@ -45,6 +45,10 @@ _GUARDS = (
 _BOUND_GUARDS = (
     " The variance also counts the bound's estimated bias, and what twice the bound adds."
 )
+_CURVES = {
+    True: "Baseline hazards were Breslow's, and the curves were made monotone.",
+    False: "The curves were weighted Kaplan-Meier (Aalen-Johansen) estimates.",
+}
 _GAPS_NAMED = 8
 
 
@@ -110,11 +114,17 @@ class Description:
     unmatched: list[Any]
     rounded: list[Any]
     zero_weights: int
+    outcome: str = ""
+    """For a time to an event, the part of the curves that is shown."""
 
     @property
     def title(self) -> str:
         """One line that says what was estimated."""
         what = "treatment effect" if self._has_arms else "mean outcome"
+        if self.study.causes:
+            what = "treatment effect on " * self._has_arms + (
+                self.outcome or "the time to an event"
+            )
         ate = " (ATE)" if self.population == "ATE" and self._has_arms else ""
         subgroup = f", subgroup {self.subgroup}" if self.subgroup else ""
         return f"{self.estimator}: {what} in {self._who}{ate}{subgroup}"
@@ -127,6 +137,11 @@ class Description:
         variables = {"Outcome": study.outcome_name, "Treatment": study.treatment_name}
         if named := [f"{role}: {name}." for role, name in variables.items() if name]:
             lines.append(" ".join(named))
+        if study.causes:
+            censored, *events = np.bincount(study.cause, minlength=len(study.causes) + 1)
+            causes = zip(study.causes, events, strict=True)
+            each = f" ({_join(f'cause {c}: {n:,}' for c, n in causes)})" * (len(events) > 1)
+            lines.append(f"Events: {sum(events):,}{each}. Censored: {censored:,}.")
         if (observed := study.observed.sum()) < len(study):
             lines.append(
                 f"Outcome missing for {len(study) - observed:,} of {len(study):,} study rows "
@@ -174,6 +189,16 @@ class Description:
             )
         if not self.study.observed.all():
             points.append("Outcomes are missing at random, given the arm and the covariates.")
+        if self.study.causes:
+            modelled = "censoring" in self.learners or "outcome" in self.learners
+            given = ["the arm"] * self._has_arms + ["the covariates"] * modelled
+            points.append(
+                f"Censoring says nothing of when the event would come, given {' and '.join(given)}."
+                if modelled
+                else "Censoring is unrelated to the event and the covariates"
+                + ", given the arm" * self._has_arms
+                + "."
+            )
         if self.n_imputations:
             points.append("Covariates are missing at random, given the rest of their own sample.")
         return [*points, self._model_assumption]
@@ -183,13 +208,20 @@ class Description:
         """A methods paragraph."""
         rule = _RULES[type(self.rule)].format(self.rule)
         what = "Each arm's mean outcome" if self._has_arms else "The mean outcome"
+        if self.study.causes:
+            what = ("Each arm's " if self._has_arms else "The ") + (
+                self.outcome or "risk over time"
+            )
         table = self.study.covariates
         adjusted = _join(name for name in table.encoding.names if name not in self.unmatched)
         sentences = [f"{what} in {self._who} was estimated by {rule}, adjusting for {adjusted}."]
         sentences += self.samples
         for role, learner in self.learners.items():
-            arms = self.fitting.get(role, "") if self._has_arms else ""
+            arms = self.fitting.get(role, "") if self._has_arms or self.study.causes else ""
             sentences.append(f"The {role.replace('_', ' ')} model{arms} was {learner}.")
+        if self.study.causes:
+            modelled = "censoring" in self.learners or "outcome" in self.learners
+            sentences.append(_CURVES[modelled])
         if self.n_folds > 1 and self.learners:
             repeats = f", repeated {self.n_repeats} times and averaged" * (self.n_repeats > 1)
             sentences.append(f"Models were cross-fitted in {self.n_folds} folds{repeats}.")
@@ -240,6 +272,10 @@ class Description:
             return "The matched figures capture every difference between populations that matters."
         if not self.rule.uses_predictions:
             return "The models behind the weights are right."
+        if self.study.causes and not self.rule.doubly_robust:
+            return "The outcome model is right."
+        if self.study.causes:
+            return "The outcome model is right, or the weights and the censoring model both are."
         return "The outcome model or the weights are right; the interval is surest when both are."
 
 

@@ -15,7 +15,7 @@ from sktransport.diagnostics.findings import Findings
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.covariance import Joint
 from sktransport.inference.variance import unadjusted
-from sktransport.results.arm_means import ArmMeans, Quantity
+from sktransport.results.arm_means import ArmMeans
 from sktransport.results.description import Description, SampleCounts
 from sktransport.results.rows import RowValues, Workings
 from sktransport.sensitivity.benchmarks import WorkingModels
@@ -42,16 +42,30 @@ class Result(ArmMeans):
     _description: Description
 
     @classmethod
-    def _of(cls, joint: Joint, analysis: Analysis, findings: Findings, facts: Description) -> Self:
-        study = analysis.study
-        means = study.arms, study.binary, joint, analysis.effect_only, study.constant_outcomes
-        return cls(*means, analysis, findings, facts)
+    def _each(
+        cls, joint: Joint, analyses: list[Analysis], evidence: list[tuple[Findings, Description]]
+    ) -> list[Self]:
+        """Divide the joint distribution among the subgroups, if there are any."""
+        results, blocks = [], np.split(np.eye(len(joint.means)), len(analyses))
+        for block, analysis, (findings, facts) in zip(blocks, analyses, evidence, strict=True):
+            study, own = analysis.study, joint.mapped(block)
+            means = study.arms, study.binary, own, analysis.effect_only, study.constant_outcomes
+            results.append(cls(*means, analysis, findings, facts, _outcome=facts.outcome))
+        return results
 
     @cached_property
     def unadjusted(self) -> ArmMeans:
         """The study's own observed means and contrasts, with its survey weights and clusters."""
         joint, constants = unadjusted(self._analysis.study), self._constant_outcomes
-        return ArmMeans(self.arms, self.binary, joint, False, constants, level=self.level)
+        return ArmMeans(
+            self.arms,
+            self.binary,
+            joint,
+            False,
+            constants,
+            level=self.level,
+            _outcome=self._outcome,
+        )
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -138,7 +152,7 @@ class Result(ArmMeans):
         else:
             scale = BiasScale(float(np.sqrt(np.prod(models.scales(contrast)))))
         return Sensitivity(
-            str(Quantity("mean") if len(self.arms) == 1 else Quantity("difference", first, second)),
+            str(self._quantity("mean" if len(self.arms) == 1 else "difference", first, second)),
             self._linear(contrast),
             c_y,
             c_d,
@@ -196,11 +210,17 @@ class Result(ArmMeans):
         )
 
     def _blocks(self) -> list[Block]:
-        raw = [
+        return self._around(super()._blocks(), self._unadjusted_lines())
+
+    def _unadjusted_lines(self) -> list[str]:
+        return [
             f"Unadjusted {str(name)[0].lower()}{str(name)[1:]}: {value}"
             for name, value in self.unadjusted._quantities()
             if name.measure == ("difference" if len(self.arms) > 1 else "mean")
         ]
+
+    def _around(self, table: list[Block], notes: list[str]) -> list[Block]:
+        """Put the title and the samples above a table, and the evidence below it."""
         sizes = ", ".join(
             f"{format_number(row['effective_size'])} of {row['rows']:,}"
             + (f" (arm {row['arm']})" if len(self.arms) > 1 else "")
@@ -211,8 +231,8 @@ class Result(ArmMeans):
         return [
             self.title,
             *self._description.samples,
-            *super()._blocks(),
-            *raw,
+            *table,
+            *notes,
             f"Effective sample size: {sizes}",
             *self._findings.lines(),
             "Assumptions:",

@@ -140,12 +140,16 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         return list_estimates(rows)
 
     def _blocks(self) -> list[Block]:
-        facts = self._description
-        blocks = [f"{facts.title}, by {self.by}", *facts.samples, *self._table()]
+        return self._around(self._description, self._table())
+
+    def _around(self, facts: Description, table: list[Block]) -> list[Block]:
+        """Put the title and the samples above a table, and the test and the evidence below it."""
+        blocks: list[Block] = [f"{facts.title}, by {self.by}", *facts.samples, *table]
+        outcome = f" ({self._description.outcome})" * bool(self._description.outcome)
         if len(self) > 1:
             test = self.heterogeneity()
             blocks.append(
-                f"Test of no difference between subgroups: Wald statistic "
+                f"Test of no difference between subgroups{outcome}: Wald statistic "
                 f"{format_number(test.statistic)} on {test.df} df, p-value {format_p(test.p_value)}"
             )
         for name, result in self._by_name().items():

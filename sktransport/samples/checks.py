@@ -27,7 +27,9 @@ _FEW_CLUSTERS = 5
 
 def check_study_values(study: Study, continuous: bool, keep_far_values: bool) -> None:
     """Refuse codes in the outcome, covariates that are no covariates, and far values."""
-    outcome = study.outcome[study.observed]
+    # A censored time says only that the event came later, however late that is.
+    outcome = study.outcome[study.cause > 0 if study.causes else study.observed]
+    continuous = continuous or bool(study.causes)
     if not continuous:
         _check_outcome_codes(outcome)
     vouched = keep_far_values or (continuous and _has_few_values(outcome))
@@ -153,6 +155,8 @@ def _is_binary_with_codes(values: Floats, counts: Ints) -> bool:
 def _role_copied(study: Study, j: int) -> str:
     """Say how a covariate repeats the treatment, the outcome or the clusters, if it does."""
     values = study.covariates.values[:, j]
+    if study.causes and _is_status(values, study.cause):
+        return f"is a copy of {arg('event')}. Leave it out."
     # A few rows rule out nearly every column cheaply.
     for rows, slack in ((slice(50), _STEPS_BACK_AMONG_FEW), (slice(None), _STEPS_BACK)):
         x, arm, y = values[rows], study.arm[rows], study.outcome[rows]
@@ -179,6 +183,15 @@ def _role_copied(study: Study, j: int) -> str:
             f"clusters, give it {arg('a categorical type')}; otherwise leave it out."
         )
     return ""
+
+
+def _is_status(values: Floats, cause: Ints) -> bool:
+    """Whether the column is the same for all who ended alike, and not for all."""
+    by_cause = np.zeros(cause.max() + 1)
+    by_cause[cause] = values
+    return (
+        len(values) >= _ROWS_IN_ORDER and (values == by_cause[cause]).all() and np.ptp(values) > 0
+    )
 
 
 def _in_order(x: Floats, y: Floats, slack: float) -> bool:

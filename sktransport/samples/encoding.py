@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -150,6 +151,12 @@ class ColumnEncoding:
         """Let the position of an array's column stand for its name."""
         position = self.library is None and isinstance(key, int | np.integer)
         return self.names[key] if position and 0 <= key < len(self.columns) else key
+
+    def spare_name(self, wanted: str) -> Any:
+        """Name a further column; scikit-learn refuses a frame in which only some names are text."""
+        if not any(isinstance(name, str) for name in self.names):
+            return int(max((name for name in self.names if isinstance(name, Real)), default=0)) + 1
+        return self.spare_name(f"{wanted}_") if wanted in self.names else wanted
 
     def labels(self, every_level: bool = False) -> list[str]:
         """Name the matrix's columns."""

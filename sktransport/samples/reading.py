@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 from sktransport._messages import InputError, arg
 from sktransport._typing import Data
 from sktransport.samples.columns import as_array, by_first_appearance, take_rows
+from sktransport.samples.follow_up import Timeline, read_causes, read_times, split_structured
 from sktransport.samples.rounding import unify_precision
 from sktransport.samples.sample import Sample, Study
 from sktransport.samples.sites import categories_of, find_small_sites, find_ties
@@ -33,11 +34,25 @@ def read_study(
     sample_weight: Data,
     clusters: Data,
     continuous: bool = False,
+    event: Data = None,
+    censored: Any = None,
 ) -> Study:
     """Check and copy the arguments of ``fit``."""
-    check_indexes(X=X, y=y, treatment=treatment, sample_weight=sample_weight, clusters=clusters)
+    y, event = split_structured(y, event)
+    check_indexes(
+        X=X, y=y, treatment=treatment, sample_weight=sample_weight, clusters=clusters, event=event
+    )
+    if event is None and censored is not None:
+        raise InputError(
+            f"censored={censored!r} names a code of event, but fit was given no event."
+        )
     sample = _read_sample(X, sample_weight, clusters, None)
-    outcome = read_outcome(y, sample.n_given, sample.kept)
+    cause, causes = np.zeros(len(sample), dtype=np.intp), tuple[Any, ...]()
+    if event is None:
+        outcome = read_outcome(y, sample.n_given, sample.kept)
+    else:
+        outcome, continuous = read_times(y, sample.n_given, sample.kept), True
+        cause, causes = read_causes(event, censored, sample.n_given, sample.kept)
     arm, arms = read_treatment(treatment, control, sample.n_given, sample.kept)
     binary = not continuous and bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all())
     study = Study(
@@ -49,9 +64,34 @@ def read_study(
         span=1.0 if binary else float(np.nanmax(outcome) - np.nanmin(outcome)),
         outcome_name=str(getattr(y, "name", None) or ""),
         treatment_name=str(getattr(treatment, "name", None) or ""),
+        causes=causes,
+        cause=cause,
+        timeline=Timeline.of(outcome, cause),
     )
     study.check_arms()
+    if event is not None and not (events := np.bincount(arm, cause)).all():
+        raise InputError(
+            f"There are no events in {study.describe_arm(int(events.argmin()))}, so it has no "
+            f"curve to estimate. Check {arg('event')}, or analyse the event as a 0/1 outcome."
+        )
     return _with_sites(study)
+
+
+def read_follow_up(
+    time: Data,
+    event: Data,
+    treatment: Data = None,
+    control: Any = None,
+    censored: Any = None,
+    sample_weight: Data = None,
+    clusters: Data = None,
+    size: int | None = None,
+) -> Study:
+    """Read a study of times to an event that has no covariates."""
+    if event is None:
+        raise InputError("event is needed: 0 or False where a time is censored, else the cause.")
+    X = np.zeros((len(time) if size is None else size, 1))
+    return read_study(X, time, treatment, control, sample_weight, clusters, True, event, censored)
 
 
 def read_target(

@@ -8,6 +8,7 @@ import numpy as np
 
 from sktransport._messages import InputError, arg
 from sktransport._typing import Bools, Floats, Ints
+from sktransport.samples.follow_up import Timeline
 from sktransport.samples.sites import Category, Tie
 from sktransport.samples.table import Table
 from sktransport.samples.units import effective_size, totals
@@ -84,6 +85,16 @@ class Study(Sample):
     """A category with many small levels."""
     strata: Ints | None = None
     """What the folds should spread evenly, besides the arms."""
+    causes: tuple[Any, ...] = ()
+    """The labels of the events, if the outcome is the time to one."""
+    cause: Ints = field(kw_only=True)
+    """How each row's follow-up ended: 0 if it was censored, and otherwise from 1 up."""
+    timeline: Timeline = field(default=Timeline(np.empty(0), np.empty(0)))
+
+    @cached_property
+    def steps(self) -> Ints:
+        """At how many steps of the timeline each row is at risk."""
+        return self.timeline.steps(self.outcome, self.cause)
 
     @cached_property
     def observed(self) -> Bools:

@@ -73,9 +73,11 @@ class Table:
         encoding = ColumnEncoding(tuple(self.encoding.columns[j] for j in kept))
         return type(self)(self.values[:, kept], encoding)
 
-    def chunks(self, rows: Ints | None = None) -> Iterator[tuple[Ints | slice, Self]]:
+    def chunks(
+        self, rows: Ints | None = None, copies: int = 1
+    ) -> Iterator[tuple[Ints | slice, Self]]:
         """Go through the rows in pieces, so that a huge table is never expanded whole."""
-        size = max(1, _CELLS_IN_A_CHUNK // max(1, len(self.encoding.sources())))
+        size = max(1, _CELLS_IN_A_CHUNK // max(1, copies * len(self.encoding.sources())))
         for start in range(0, len(self) if rows is None else len(rows), size):
             piece = slice(start, start + size) if rows is None else rows[start : start + size]
             yield piece, self.take(piece)

@@ -54,7 +54,7 @@ def read_outcome(y: Data, n_rows: int, kept: Ints | None = None) -> Floats:
     if y is None:
         raise InputError("fit requires y to be passed, but the target y is None.")
     remedy = "Code the outcome as a number, or as 0/1 with y == {level!r} (keeping gaps)."
-    outcome = _numbers(y, "y", n_rows, remedy, kept)
+    outcome = read_numbers(y, "y", n_rows, remedy, kept)
     if np.isnan(outcome).all():
         raise InputError(f"Every value of {arg('y')} is missing (NaN), so there is no outcome.")
     return outcome
@@ -64,7 +64,7 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats | None:
     """Read survey weights."""
     if sample_weight is None:
         return None
-    weights = _numbers(sample_weight, "sample_weight", n_rows, "Convert it to numbers.")
+    weights = read_numbers(sample_weight, "sample_weight", n_rows, "Convert it to numbers.")
     for wrong, what in ((np.isnan(weights), "missing"), (weights < 0, "negative")):
         if wrong.any():
             raise InputError(
@@ -86,7 +86,7 @@ def read_labels(
     if (missing := missing & ~np.asarray(excused)).any():
         raise InputError(
             f"{arg(name)} has {missing.sum()} missing value(s), the first at row "
-            f"{_first(missing, kept)}. Fill them in, or remove those rows yourself."
+            f"{first_row(missing, kept)}. Fill them in, or remove those rows yourself."
         )
     if isinstance(column, Labels) or (original := as_array(data)).dtype.kind == "f":
         return as_labels(column)
@@ -139,12 +139,15 @@ def arm_position(arms: tuple[Any, ...], label: Any) -> int:
     return arms.index(label)
 
 
-def _first(marked: Bools, kept: Ints | None) -> int:
+def first_row(marked: Bools, kept: Ints | None) -> int:
     """Give the first marked row's position among all that the user passed."""
     return int(marked.argmax() if kept is None else kept[marked.argmax()])
 
 
-def _numbers(data: Data, name: str, n_rows: int, remedy: str, kept: Ints | None = None) -> Floats:
+def read_numbers(
+    data: Data, name: str, n_rows: int, remedy: str, kept: Ints | None = None
+) -> Floats:
+    """Read numbers; ``remedy`` says what to do about a level of text."""
     values = read_column(_as_vector(data, name, n_rows, kept), arg(name))
     if isinstance(values, Labels):
         check_not_numbers(values, arg(name))
@@ -156,6 +159,6 @@ def _numbers(data: Data, name: str, n_rows: int, remedy: str, kept: Ints | None 
         values = values.lookup(values.levels)
     if np.isinf(values).any():
         raise InputError(
-            f"{arg(name)} contains infinity, first at row {_first(np.isinf(values), kept)}."
+            f"{arg(name)} contains infinity, first at row {first_row(np.isinf(values), kept)}."
         )
     return values

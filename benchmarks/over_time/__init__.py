@@ -1,0 +1,1 @@
+"""Simulations of censored outcomes and of treatments over time."""

@@ -1,0 +1,199 @@
+"""Curves in a population. They keep each split's weights and hazards, and solve a sum when asked.
+
+So every horizon gets the bounds, guards, clusters, repeats and imputations of any other outcome,
+and nothing is kept for each person and time.
+"""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sktransport._typing import Floats
+from sktransport.inference import variance
+from sktransport.inference.analysis import Analysis, Splits
+from sktransport.inference.covariance import pool_imputations
+from sktransport.inference.curves import ArmCurves, Distribution, Sums, pseudo_values
+from sktransport.inference.product_limit import RiskSets
+from sktransport.inference.risk_curves import RiskCurves, proper_jumps
+from sktransport.inference.sites import SiteAdjustment
+from sktransport.inference.solver import Solver
+from sktransport.inference.terms import Term
+from sktransport.inference.weight_bound import Bounds
+
+# Below this chance of being followed, the few such rows that are cannot stand for the rest.
+LEAST_FOLLOWED = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedSplit:
+    """One split's raw weights for the arms."""
+
+    weights: Term
+    bounds: Bounds
+    allocation: Floats
+    """The arms' shares if they were randomised, and otherwise ones."""
+
+    def row_weights(self) -> Floats:
+        """Weigh the rows so that a trial's arms keep their sizes."""
+        bounded = np.minimum(self.weights.weights, self.bounds.used)
+        return np.asarray(self.weights.study.share * (bounded @ self.allocation))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelledSplit(WeightedSplit):
+    """With hazards on the study's rows, any target's and, for sites, the study's in each fold."""
+
+    curves: RiskCurves
+    population: slice | None
+    """Which of those rows are the population's; None if the rule has no predictions."""
+    sites: SiteAdjustment | None
+
+    def term(self, weights: Term, predictions: Floats, outcomes: Floats, binary: bool) -> Term:
+        """Put predictions and pseudo-outcomes (quantities, arms, rows) under the weights."""
+        size = len(self.curves.study)
+        of_population = np.zeros(len(weights.population.share))
+        if self.population is not None:
+            of_population = predictions[..., self.population]
+        term = weights.of_outcomes(outcomes, predictions[..., :size], of_population, binary)
+        if self.sites is None or self.population is None:
+            return term
+        by_fold = predictions[..., self.population.stop :].reshape(len(term.columns), -1, size)
+        return self.sites.adjust(term, np.moveaxis(by_fold, 0, -1))
+
+    def risks(self, solver: Solver) -> Floats:
+        """Apply the rule at every step, to give (steps, causes, arms)."""
+        weights, means = solver.weigh(self.weights, self.bounds), []
+        for block in self.curves.sweep():
+            arrays = (part.reshape(-1, *part.shape[2:]) for part in block[1:3])
+            term = solver.rule.update(self.term(weights, *arrays, binary=True), None)
+            means.append(solver.rule.means(term).reshape(block.predictions.shape[:3]))
+        return np.concatenate(means)
+
+
+class CompletedData(NamedTuple):
+    """One population of one complete data set."""
+
+    analysis: Analysis
+    """That of its weights; each quantity takes the place of the outcome in it."""
+    splits: list[Any]
+    risks: list[Floats]
+    draws: Floats | None
+    """The bootstrap's: of the modelled risks, or else of the rows' weights."""
+
+
+class AdjustedCurves(ArmCurves):
+    """Curves under a rule."""
+
+    def __init__(self, copies: list[CompletedData], solver: Solver) -> None:
+        self.copies, self.solver, self.study = copies, solver, copies[0].analysis.study
+
+    @property
+    def n_rows(self) -> int:
+        """The rows that a solution has."""
+        return len(self.study) + len(self.copies[0].analysis.population_shares)
+
+    def distribution(self, sums: Sums, others: Sequence["AdjustedCurves"] = ()) -> Distribution:
+        """Solve each completed data set and pool. The means are those of the proper curves."""
+        cases, joints = [self, *others], []
+        for solved in zip(
+            *(map(case._solve, case.copies, [sums] * len(case.copies)) for case in cases),
+            strict=True,
+        ):
+            analyses, draws = [part[0] for part in solved], [part[1] for part in solved]
+            joints.append(
+                variance.of_columns(analyses, None if draws[0] is None else np.hstack(draws))
+            )
+            if len(joints) == 1:
+                first, samples = analyses, variance.sources_of_error(analyses[0], draws[0])
+        means = np.concatenate([sums.of(case.jumps).ravel() for case in cases])
+        floors = [
+            case.floors(sums, a.solution.weights[:, a.arms])
+            for case, a in zip(cases, first, strict=True)
+        ]
+        return Distribution(
+            pool_imputations(joints).completed(means, np.hstack(floors)), first, samples
+        )
+
+    def unfollowed(self, horizon: float) -> Floats:
+        """Give each arm's share that is free of events then, but had hardly a chance to show it."""
+        return np.zeros(len(self.study.arms))
+
+    def _solve(self, copy: CompletedData, sums: Sums) -> tuple[Analysis, Any]:
+        terms, draws = self._terms(copy, sums)
+        splits, units = Splits(), copy.analysis.study.units
+        for split, term in zip(copy.splits, terms, strict=True):
+            splits.add([term], [self.solver.solve(term, split.bounds.repeated(len(sums)), units)])
+        draws = None if draws is None else draws.reshape(len(draws), -1)
+        return replace(copy.analysis, **splits.averages()), draws
+
+    @abstractmethod
+    def _terms(self, copy: CompletedData, sums: Sums) -> tuple[list[Term], Floats | None]:
+        """Give each split's term, and the bootstrap's draws (draws, quantities, arms)."""
+
+
+class WeightedCurves(AdjustedCurves):
+    """The Kaplan-Meier or Aalen-Johansen estimate under the mean weights of all splits."""
+
+    risk_sets: RiskSets
+
+    def __init__(self, copies: list[CompletedData], solver: Solver) -> None:
+        super().__init__(copies, replace(solver, normalize=True))
+        weights = np.mean([split.row_weights() for copy in copies for split in copy.splits], axis=0)
+        self.risk_sets = RiskSets.of(self.study, weights)
+        self.jumps = self.risk_sets.jumps
+
+    def _terms(self, copy: CompletedData, sums: Sums) -> tuple[list[Term], Floats | None]:
+        outcomes = pseudo_values(sums, self.risk_sets)[:, None]
+        nothing = [
+            np.zeros(size) for size in (len(self.study), len(copy.analysis.population_shares))
+        ]
+        terms = [
+            split.weights.of_outcomes(outcomes, *nothing, binary=sums.binary)
+            for split in copy.splits
+        ]
+        if copy.draws is None:
+            return terms, None
+        arms = self.study.seen.T
+        totals = copy.draws @ (outcomes * arms).reshape(-1, arms.shape[1]).T
+        return terms, totals.reshape(len(totals), len(sums), -1) / (copy.draws @ arms.T)[:, None]
+
+
+class ModelledCurves(AdjustedCurves):
+    """The rule's risks at every step, averaged over the splits and then made proper."""
+
+    def __init__(self, copies: list[CompletedData], solver: Solver) -> None:
+        super().__init__(copies, solver)
+        risks = np.mean([risks for copy in copies for risks in copy.risks], axis=0)
+        supported = self.study.timeline.first <= self.horizons.limit
+        self.jumps = np.zeros_like(risks)
+        self.jumps[supported] = proper_jumps(risks[supported])
+
+    def unfollowed(self, horizon: float) -> Floats:
+        """Give each arm's share that is free of events then, but had hardly a chance to show it."""
+        split: ModelledSplit = self.copies[0].splits[0]
+        steps = int(np.searchsorted(self.study.timeline.first, horizon, side="right"))
+        surviving, uncensored = split.curves.chances(steps)
+        lost = surviving * (uncensored < LEAST_FOLLOWED)
+        return np.asarray(lost @ self._shares)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        analysis = self.copies[0].analysis
+        weights = analysis.solution.weights * analysis.study.survey[:, None]
+        return np.asarray(weights / weights.sum(axis=0))
+
+    def _terms(self, copy: CompletedData, sums: Sums) -> tuple[list[Term], Floats | None]:
+        terms = []
+        for split in copy.splits:
+            predictions, outcomes = split.curves.sums(sums.coefficients)
+            # With no outcome model there is no prediction, even of a survival of one.
+            predictions += 0 if split.population is None else sums.offset
+            terms.append(
+                split.term(split.weights, predictions, outcomes + sums.offset, sums.binary)
+            )
+        draws = None if copy.draws is None else np.diff(copy.draws, axis=1, prepend=0)
+        return terms, None if draws is None else replace(sums, span=None).of(draws)

@@ -1,0 +1,136 @@
+"""The result of an analysis of the time to an event."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sktransport._docstrings import documented_like
+from sktransport._tables import Block
+from sktransport._threads import one_thread
+from sktransport.diagnostics.diagnostics import Diagnostics
+from sktransport.diagnostics.findings import Findings
+from sktransport.inference.adjusted_curves import LEAST_FOLLOWED, AdjustedCurves
+from sktransport.inference.covariance import Joint
+from sktransport.results.arm_means import ArmMeans
+from sktransport.results.curves import SurvivalCurves
+from sktransport.results.description import Description
+from sktransport.results.measures import Kind, Measure
+from sktransport.results.result import Result, plain_label
+
+_NOTICEABLE_SHARE = 0.05
+_TIMES_SHARED = 20
+
+
+@documented_like(SurvivalCurves)
+@dataclass(frozen=True, eq=False, repr=False)
+class SurvivalResult(SurvivalCurves[Result]):
+    """Each arm's risk of an event over time in one population, with the evidence for it.
+
+    ``risk``, ``survival``, ``rmst`` and ``time_lost`` each give an ordinary :class:`Result`, with
+    its contrasts, unadjusted estimate and sensitivity analysis. ``print(curves)`` gives a table
+    at one horizon.
+
+    It is immutable and holds no learners. It does hold the study's rows.
+    """
+
+    _curves: AdjustedCurves
+    _findings: Findings
+    _description: Description
+
+    @property
+    def unadjusted(self) -> SurvivalCurves[ArmMeans]:
+        """The study's own Kaplan-Meier or Aalen-Johansen curves, with its weights and clusters."""
+        return SurvivalCurves(self._curves.unadjusted, level=self.level, _horizon=self._horizon)
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        """Overlap, balance and the fit of the nuisance models; the repeats are at ``horizon``."""
+        return self._at_horizon.diagnostics
+
+    @property
+    def title(self) -> str:
+        """What was estimated, in one line."""
+        return self._at_horizon.title
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What must hold for the curves to mean what they say."""
+        return self._at_horizon.assumptions
+
+    @property
+    def methods(self) -> str:
+        """A paragraph that describes what was run."""
+        return self._at_horizon.methods
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the result at ``horizon`` as plain values, as :meth:`Result.to_dict` does.
+
+        The figures at the top level are those of the risk of any event. ``curves`` has the curves
+        at 20 evenly spaced times.
+        """
+        plain, unadjusted = self._at_horizon.to_dict(), self.unadjusted
+        plain |= {"horizon": self.horizon, "max_horizon": self.max_horizon, "curves": []}
+        plain["causes"] = list(map(plain_label, self.causes))
+        if not plain["withheld"]:
+            for key, curves in {"quantities": self, "unadjusted": unadjusted}.items():
+                plain[key] = {k: v.to_dict() for k, v in curves._quantities(curves._headlines())}
+            rows = self.table(times=np.linspace(0, self.horizon, _TIMES_SHARED + 1)[1:])
+            plain["curves"] = [row | {"arm": plain_label(row["arm"])} for row in rows]
+        return plain
+
+    @cached_property
+    def _at_horizon(self) -> Result:
+        """The risk of any event at the horizon, described as the curves are."""
+        result: Result = self._means(Measure("risk", self.horizon))
+        return replace(result, _description=self._description)
+
+    def _checked(self, horizon: Any, limited: bool = True) -> float:
+        return self._curves.horizons.check(horizon, self._where, limited)
+
+    @property
+    def _where(self) -> str:
+        return f" where {self._description.subgroup}" if self._description.subgroup else ""
+
+    def _asked(self, kind: Kind, horizon: float, cause: Any = None) -> Result:
+        result = super()._asked(kind, horizon, cause)
+        self._warn_of_censoring(result)
+        return result
+
+    def _warn_of_censoring(self, result: Result) -> None:
+        new = result._findings.concerns[len(self._findings.concerns) :]
+        replace(self._findings, concerns=new, cautions=()).warn(self._where)
+
+    def _means(self, measure: Measure) -> Result:
+        return measure_all([self], measure)[1][0]
+
+    def _evidence(self, measure: Measure) -> tuple[Findings, Description]:
+        study, shares = self._curves.study, self._curves.unfollowed(measure.horizon)
+        concerns = [
+            f"{share:.0%} of the population would be free of events at {measure.horizon:.10g} but "
+            f"has under a {LEAST_FOLLOWED:.0%} chance of being followed that long in "
+            f"{study.describe_arm(arm)}, so prefer an earlier horizon"
+            for arm, share in enumerate(shares)
+            if share > _NOTICEABLE_SHARE
+        ]
+        findings = replace(self._findings, concerns=(*self._findings.concerns, *concerns))
+        return findings, replace(self._description, outcome=measure.name(study))
+
+    def _blocks(self) -> list[Block]:
+        *risks, _, restricted = headlines = self._headlines()
+        notes = [line for result in (*risks, restricted) for line in result._unadjusted_lines()]
+        return self._at_horizon._around(self._table(headlines), notes)
+
+
+@one_thread()
+def measure_all(cases: Sequence[SurvivalResult], measure: Measure) -> tuple[Joint, list[Result]]:
+    """Solve one quantity in every subgroup together."""
+    first, *others = curves = [case._curves for case in cases]
+    joint, analyses, _ = first.distribution(measure.sums(first.study), others)
+    for place, own in enumerate(curves):
+        study = own.unadjusted.measured_once(measure.sums(own.unadjusted.study))
+        analyses[place] = replace(analyses[place], study=study)
+    results = Result._each(joint, analyses, [case._evidence(measure) for case in cases])
+    return joint, [result.at_level(cases[0].level) for result in results]
