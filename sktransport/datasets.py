@@ -258,7 +258,7 @@ def make_survival(
 
 
 def _event_rates(X: Floats) -> Floats:
-    return np.exp(np.array([-3 - X @ [1.8, 1.5, 1], -3.7 - X @ [1, 1, 1.5]]))
+    return np.asarray(np.exp([-3 - X @ [1.8, 1.5, 1], -3.7 - X @ [1, 1, 1.5]]))
 
 
 @cache

@@ -90,6 +90,8 @@ def transport(study_path: Path, target_path: Path, nested: bool, **options: Any)
 def _prepare(methods: dict[str, Any], options: dict[str, Any], *inputs: Path) -> tuple[Roles, Any]:
     """Check the options, and make the estimator. What is left out keeps the library's default."""
     roles = Roles(**{f.name: options[f.name] for f in fields(Roles) if f.name in options})
+    if options["horizon"] is not None and roles.time is None:
+        raise InputError("--horizon is for a time to an event, so it needs --time.")
     if options["report"] is not None:
         check_report(options["report"], *inputs)
     model = methods[options["method"]](verbose=False if options["quiet"] else None)
@@ -108,5 +110,7 @@ def _prepare(methods: dict[str, Any], options: dict[str, Any], *inputs: Path) ->
 
 def _fit(model: Any, roles: Roles, study: DataFile, X: Any, clusters: Any, weights: Any) -> None:
     (treatment, control), y = roles.read_treatment(study), roles.read_outcome(study)
+    event, censored = roles.read_status(study)
     progress(f"Fitting {type(model).__name__} to the {len(X):,} rows of {study.source.path}")
-    model.set_params(control=control).fit(X, y, treatment, clusters, sample_weight=weights)
+    model.set_params(control=control, censored=censored)
+    model.fit(X, y, treatment, clusters, event=event, sample_weight=weights)

@@ -88,12 +88,18 @@ TRANSPORT = [
 def shared(*methods: str, needs_arms: bool) -> list[click.Option]:
     """Declare the options that both commands have."""
     return [
-        _option("--outcome", "Numbers, 0/1, or text with --event.", _COLUMN, required=True),
+        _option("--outcome", "Numbers, 0/1, or text with --event.", _COLUMN),
+        _option("--time", "The follow-up time, in place of --outcome.", _COLUMN),
+        _option("--status", "With --time: 0 is censored, and other codes are causes.", _COLUMN),
+        _option(
+            "--censored censored_flag", "In place of --status: 1 is censored, 0 the event.", _COLUMN
+        ),
+        _option("--horizon", "With --time: when to compare the arms.", type=float, metavar="TIME"),
         _option("--treatment", "The arm of each row.", _COLUMN, required=needs_arms),
         _option("--covariates", "Baseline covariates.", _COLUMNS, required=True),
         _option("--categorical", "Covariates whose numbers are codes.", _COLUMNS),
         _option("--control", "The reference arm, by label or code.", metavar="VALUE"),
-        _option("--event", "The outcome's value that counts as 1. Repeatable.", _VALUES),
+        _option("--event", "The outcome or status that counts as 1. Repeatable.", _VALUES),
         _option("--non-event", "Those that count as 0, if there are several.", _VALUES),
         _option("--continuous outcome_type", "The outcome is a quantity.", _sets("continuous")),
         _option("--keep-far-values far_values", "Isolated far values are real.", _sets("keep")),

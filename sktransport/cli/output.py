@@ -10,15 +10,17 @@ from typing import Any
 
 import click
 
-from sktransport import Result, SubgroupResults
+from sktransport import Result, SubgroupCurves, SurvivalResult
 from sktransport._messages import InputError, InputWarning
 from sktransport.report import write_report
+from sktransport.results.subgroup_curves import AnyResult
 
 # What the library's messages mark that is not the parameter of one option.
 _WORDS = {
     "X": "the study",
     "X_target": "the target",
     "y": "the outcome",
+    "event": "the status",
     "sample_weight": "the column of weights",
     "clusters": "--cluster (for a target, --target-cluster)",
     "a categorical type": "a place in --categorical",
@@ -35,7 +37,7 @@ def spell(argument: str) -> str:
     """Write one of the library's arguments, such as ``cv=1``, as the command's option."""
     name, equals, value = argument.partition("=")
     name = "library" if name.endswith("_learner") else name
-    for option in click.get_current_context().command.params:
+    for option in () if name in _WORDS else click.get_current_context().command.params:
         if option.name == name and isinstance(option, click.Option):
             setting = " " + value.strip("'") if equals and not option.is_flag else ""
             return (option.opts[0] + setting).rstrip()
@@ -75,9 +77,11 @@ def check_report(path: Path, *inputs: Path) -> None:
         raise click.ClickException(f"--report {path}: there is no folder {path.parent}.")
 
 
-def write_result(result: Result | SubgroupResults, title: str, options: dict[str, Any]) -> None:
+def write_result(result: AnyResult, title: str, options: dict[str, Any]) -> None:
     """Print the result and write any report."""
     result = result.at_level(options["level"])
+    if options["horizon"] is not None and isinstance(result, SurvivalResult | SubgroupCurves):
+        result = result.at_horizon(options["horizon"])
     if as_json := options["as_json"]:
         # JSON has no infinity or NaN, so those become null.
         plain = json.loads(json.dumps(result.to_dict()), parse_constant=lambda _: None)
@@ -85,7 +89,7 @@ def write_result(result: Result | SubgroupResults, title: str, options: dict[str
     else:
         click.echo(f"{title}\n{result}")
     if options["diagnostics"]:
-        for part in [result] if isinstance(result, Result) else result.values():
+        for part in [result] if isinstance(result, Result | SurvivalResult) else result.values():
             click.echo(f"\nDiagnostics of {part.title}\n{part.diagnostics}", err=as_json)
     if options["report"] is not None:
         progress(f"Writing {options['report']}")

@@ -1,5 +1,6 @@
 """Make the estimators' arguments from the columns that the user names."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +23,7 @@ _FOOTER = "Correct or remove the row. For totals or notes at the end, pass {--}s
 class Roles:
     """Which column is what."""
 
-    outcome: str
+    outcome: str | None
     treatment: str | None
     covariates: tuple[str, ...]
     categorical: tuple[str, ...] = ()
@@ -35,9 +36,20 @@ class Roles:
     ignore_labels: bool = False
     target_weights: str | None = None
     target_cluster: str | None = None
+    time: str | None = None
+    status: str | None = None
+    censored_flag: str | None = None
 
     def __post_init__(self) -> None:
-        analysed = Counter(filter(None, [self.outcome, self.treatment, *self.covariates]))
+        if (self.outcome is None) == (self.time is None):
+            raise ClickException("Give --outcome or, for a time to an event, --time; not both.")
+        if len(self._outcomes) != (2 if self.time else 1):
+            raise ClickException(
+                "--time goes with one of --status and --censored, and they with it."
+            )
+        if self.censored_flag and (self.event or self.non_event):
+            raise ClickException("--event and --non-event name values of --status, not --censored.")
+        analysed = Counter(filter(None, [*self._outcomes, self.treatment, *self.covariates]))
         if repeated := [name for name, count in analysed.items() if count > 1]:
             raise ClickException(f"{repeated[0]!r} is named twice. Give each column one role.")
         if unused := set(self.categorical) - {*analysed, self.cluster, self.target_cluster}:
@@ -46,19 +58,30 @@ class Roles:
             raise ClickException(f"--by names {self.by!r}. Add it to --covariates too.")
         if self.control is not None and self.treatment is None:
             raise ClickException("--control names an arm, so it needs --treatment.")
-        if self.non_event and not self.event:
-            raise ClickException("--non-event needs --event.")
+        if len(self.non_event) > (self.status is not None) and not self.event:
+            raise ClickException("--non-event needs --event, unless it is the one censored status.")
+
+    @property
+    def _outcomes(self) -> list[str]:
+        return list(filter(None, [self.outcome, self.time, self.status, self.censored_flag]))
 
     @property
     def title(self) -> str:
         """A heading for the report."""
-        what = self.outcome + (f" = {' or '.join(self.event)}" if self.event else "")
-        return f"Effect of {self.treatment} on {what}" if self.treatment else f"Mean of {what}"
+        what = self._outcomes[-1] + (f" = {' or '.join(self.event)}" if self.event else "")
+        what = (
+            what
+            if self.time is None
+            else f"{self.time}, the time to " + (what if self.event else "an event")
+        )
+        if self.treatment:
+            return f"Effect of {self.treatment} on {what}"
+        return f"Mean of {what}" if self.time is None else f"Distribution of {what}"
 
     def open(self, path: Path, target: bool = False, **layout: Any) -> tuple[DataFile, Any]:
         """Read the rows of the study or the target that carry weight, and their weights."""
         weight = self.target_weights if target else self.weights
-        own = [self.target_cluster] if target else [self.outcome, self.treatment, self.cluster]
+        own = [self.target_cluster] if target else [*self._outcomes, self.treatment, self.cluster]
         columns = [name for name in (*own, *self.covariates, weight) if name is not None]
         units = self.cluster, self.target_cluster
         codes = [name for name in columns if name in (*self.categorical, *units)]
@@ -73,23 +96,59 @@ class Roles:
         return replace(file, frame=file.frame[counted]), weights.values[counted]
 
     def read_outcome(self, file: DataFile) -> pd.Series:
-        """Read the outcome as numbers, or as 0/1 with its gaps kept."""
-        outcome = self._read(file, self.outcome, "codes" if self.event else "numbers")
+        """Read the follow-up time, or the outcome as numbers or as 0/1 with its gaps kept."""
+        if self.time is not None:
+            time = self._read(file, self.time, "numbers", needed="a follow-up time")
+            usable = time.values >= 0 if time.numeric else pd.Series(False, file.frame.index)
+            time.refuse(~usable, "a follow-up time is a number from 0 up, such as days from entry.")
+            return time.values.rename(self.time)
+        outcome = self._read(file, self._outcomes[0], "codes" if self.event else "numbers")
         if outcome.numeric and not self.event:
             _note_reading(outcome, "For a binary outcome, pass --event.")
             return outcome.values.rename(self.outcome)
+        return self._as_binary(outcome)
+
+    def read_status(self, file: DataFile) -> tuple[pd.Series | None, Any]:
+        """Read how each row's follow-up ended, and the label that means censored."""
+        if self.time is None:
+            return None, None
+        status = self._read(file, self._outcomes[1], "codes", needed="a status")
+        if self.censored_flag is not None:
+            whole = status.numeric and all(isinstance(c, int) and c >= 0 for c in status.levels)
+            if not (whole and 0 in status.levels):
+                raise file.source.error(
+                    f"--censored needs 0 for the event and 1 or more for censored, but "
+                    f"{status.name!r} has {status.describe()}. Pass it as --status, with --event."
+                )
+            return status.values == 0, None
+        if self.event:
+            return self._as_binary(status), None
+        reversed_ = re.search("cnsr|cens", status.name, re.IGNORECASE)
+        if not self.non_event and (reversed_ or not (0 in status.levels or status.levels == [1])):
+            raise file.source.error(
+                f"the status {status.name!r} has {status.describe()}. Name the event with --event, "
+                "or the censored value with --non-event. If 1 means censored, pass the column as "
+                "--censored."
+            )
+        text = self.non_event[0] if self.non_event else "0" if 0 in status.levels else None
+        censored = 0 if text is None else labels.find_level(status, text, "--non-event")
+        if status.labels or len(status.levels) > 2:
+            note(f"{status.name!r} has {status.describe()}; all but {censored!r} are events.")
+        return labels.as_categories(status)[0], censored
+
+    def _as_binary(self, outcome: Variable) -> pd.Series:
         events = {labels.find_level(outcome, text, "--event") for text in self.event}
         others = {labels.find_level(outcome, text, "--non-event") for text in self.non_event}
         (named,) = labels.as_categories(outcome)
         rest = set(named.cat.categories) - events
         if not (events and rest) or (rest != others and (others or len(rest) > 1)):
-            raise file.source.error(
-                f"the outcome {self.outcome!r} has {outcome.describe()}. Name each value "
+            raise outcome.file.source.error(
+                f"the outcome {outcome.name!r} has {outcome.describe()}. Name each value "
                 "once, with --event, --non-event or, if it means missing, --na. Some rows must "
                 "have no event, and a blank cell counts as missing. A quantity must be plain "
                 "numbers."
             )
-        return named.isin(events).astype(float).where(named.notna()).rename(self.outcome)
+        return named.isin(events).astype(float).where(named.notna()).rename(outcome.name)
 
     def read_treatment(self, file: DataFile) -> tuple[pd.Series | None, Any]:
         """Read the arms under their labels, and the one that --control names."""

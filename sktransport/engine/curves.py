@@ -83,9 +83,8 @@ def curves_drawn(
     if risks := _risks(splits, settings):
         return np.array(risks)
     drawn = zip(cases, splits, strict=True)
-    return np.sum(
-        [np.bincount(origin[case.rows], own.row_weights(), size) for case, own in drawn], axis=0
-    )
+    weights = [np.bincount(origin[case.rows], own.row_weights(), size) for case, own in drawn]
+    return np.asarray(np.sum(weights, axis=0))
 
 
 def _risks(splits: list[WeightedSplit], settings: Settings) -> list[Floats]:

@@ -68,8 +68,8 @@ class ModelledSplit(WeightedSplit):
         """Apply the rule at every step, to give (steps, causes, arms)."""
         weights, means = solver.weigh(self.weights, self.bounds), []
         for block in self.curves.sweep():
-            arrays = (part.reshape(-1, *part.shape[2:]) for part in block[1:3])
-            term = solver.rule.update(self.term(weights, *arrays, binary=True), None)
+            predictions, outcomes = (part.reshape(-1, *part.shape[2:]) for part in block[1:3])
+            term = solver.rule.update(self.term(weights, predictions, outcomes, binary=True), None)
             means.append(solver.rule.means(term).reshape(block.predictions.shape[:3]))
         return np.concatenate(means)
 

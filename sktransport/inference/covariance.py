@@ -62,6 +62,10 @@ class Joint:
         df = 1 / inverse.clip(1 / _MANY, 1)
         return np.sqrt(total), np.where(inverse * _MANY > 1, df, np.inf)
 
+    def for_logits(self) -> Self:
+        """Drop guard 3: few events make a risk's error skewed, which the logit scale allows for."""
+        return type(self)(self.means, self.components)
+
     def completed(self, means: Floats, floors: Floats) -> Self:
         """Take the means that are reported, and the variances of outcomes that are all alike."""
         floor = {"constant outcomes": Component(np.diag(floors))}

@@ -119,7 +119,9 @@ class KaplanMeier(ArmCurves):
         rows = (influence_on(sums, self.risk_sets) * study.survey)[:, None] * study.seen.T
         own = variance.of_study_alone(study, rows.reshape(len(means), -1).T)
         joint = Joint(means, {"study": variance.sandwich([own])})
-        return Distribution(joint.completed(means, self.floors(sums, study.seen * 1.0)), [], [own])
+        return Distribution(
+            joint.completed(means, self.floors(sums, study.seen.astype(float))), [], [own]
+        )
 
     def measured_once(self, sums: Sums) -> Study:
         """Give the study with one quantity's pseudo-values as its outcome."""

@@ -186,7 +186,8 @@ def logit_interval(risk: Data, std_error: Data, multiplier: Data) -> Floats:
         logit(risk) + sides * std_error / np.maximum(np.maximum(spread, std_error), 1e-300)
     )
     plain = (risk + sides * std_error).clip(0, 1)
-    return np.where((spread < std_error) & (sides * (plain - limits) > 0), plain, limits)
+    wider = (spread < std_error) & (sides * (plain - limits) > 0)
+    return np.asarray(np.where(wider, plain, limits))
 
 
 def quantile(level: float, df: float) -> float:

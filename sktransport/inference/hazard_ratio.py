@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sktransport._messages import InputError
-from sktransport._typing import Bools, Floats
+from sktransport._typing import Bools, Data, Floats
 from sktransport.inference.curves import ArmCurves, Sums
 from sktransport.inference.estimate import Estimate
 from sktransport.inference.product_limit import CoxFit, RiskSets, fit_cox, sums_from
@@ -67,7 +67,7 @@ def cox_ratio(
     return ratio
 
 
-def _fit(at_risk: Floats, events: Floats, tied: Floats, contrast: Floats) -> CoxFit:
+def _fit(at_risk: Floats, events: Floats, tied: Data, contrast: Floats) -> CoxFit:
     if (fit := fit_cox(at_risk, events, tied.astype(np.intp), contrast)) is None:
         raise InputError(
             "The hazard ratio is undefined: up to the horizon, an arm has no event while the other "

@@ -63,12 +63,12 @@ class RiskSets:
     def survival(self) -> Floats:
         """The share free of any event before each step, and after the last (steps + 1, arms)."""
         staying = np.maximum(1 - self.hazards.sum(axis=1), 0)
-        return np.cumprod(np.vstack([np.ones(self.shape[2]), staying]), axis=0)
+        return np.cumprod(np.vstack([np.ones(self.shape[2]), staying]), axis=0, dtype=float)
 
     @cached_property
     def jumps(self) -> Floats:
         """The rise in each cause's risk."""
-        return self.hazards * self.survival[:-1, None]
+        return np.asarray(self.hazards * self.survival[:-1, None])
 
     @property
     def uncensored(self) -> Floats:

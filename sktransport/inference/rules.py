@@ -101,7 +101,7 @@ class Targeted(Imputation):
             slopes = [np.maximum(s.weights / term.weights.max(axis=0), _ROUNDING) for s in samples]
         weights = term.weights * term.study.share[:, None]
         weights /= weights.sum(axis=0)
-        goal = (np.vecdot(weights, outcome, axis=0) - low) / span
+        goal = (np.vecdot(weights.T, outcome.T) - low) / span
         shift = _solve_for_shift(goal, odds[0], slopes[0], weights)
         shifted = (_shifted(part, shift * slope) for part, slope in zip(odds, slopes, strict=True))
         return term.with_predictions(*(low + span * part for part in shifted))
@@ -124,11 +124,11 @@ def _solve_for_shift(goal: Floats, odds_against: Floats, slope: Floats, weights:
     shift, (lower, upper) = np.zeros(len(goal)), np.full((2, len(goal)), [[-np.inf], [np.inf]])
     for _ in range(_MAX_STEPS):
         means = _shifted(odds_against, shift * slope)
-        score = np.where(ends, 0, goal - np.vecdot(weights, means, axis=0))
+        score = np.where(ends, 0, goal - np.vecdot(weights.T, means.T))
         if (settled := np.abs(score) <= _SETTLED * np.abs(goal)).all():
             break
         lower, upper = np.where(score > 0, shift, lower), np.where(score < 0, shift, upper)
-        rate, reach = np.vecdot(weights, means * (1 - means) * slope, axis=0), 2 + np.abs(shift)
+        rate, reach = np.vecdot(weights.T, (means * (1 - means) * slope).T), 2 + np.abs(shift)
         step = np.where(settled, 0, score / np.maximum(rate, np.abs(score) / reach + 1e-300))
         outside = ~settled & ((shift + step <= lower) | (shift + step >= upper))
         shift += step

@@ -121,7 +121,7 @@ def restore_site_effects(term: Term, codes: Codes, n_sites: int) -> Term:
     n_arms = len(set(term.columns))  # the arms' columns may repeat, once for each outcome
     rows = term.seen.any(axis=1)
     sites, share = codes[0][rows], term.study.share[rows, None]
-    residuals = (term.residuals * term.seen).reshape(len(rows), -1, n_arms).sum(axis=2)
+    residuals = (term.residuals * term.seen).reshape(len(term.seen), -1, n_arms).sum(axis=2)
     data = np.column_stack([term.seen[:, :n_arms], residuals])[rows]
     means = totals(share * data, sites, n_sites) / totals(share, sites, n_sites).clip(1e-300)
     within = (data - means[sites]) * np.sqrt(share)

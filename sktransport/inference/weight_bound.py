@@ -48,7 +48,7 @@ def censoring_bounds(study: Study, max_weight: MaxWeight) -> Floats:
     """Give how many times its arm's weight for censoring a row's may be; at most the arm's rows."""
     rows = study.count_distinct(study.seen).astype(float)
     if max_weight == "auto":
-        return np.maximum(_LOOSE * np.sqrt(rows) * np.log(rows), _TIMES_THE_MEAN)
+        return np.asarray(np.maximum(_LOOSE * np.sqrt(rows) * np.log(rows), _TIMES_THE_MEAN))
     return rows if max_weight is None else np.minimum(rows, max_weight)
 
 

@@ -65,8 +65,8 @@ class Exposure:
     @cached_property
     def middles(self) -> Ints:
         """The step of each interval's middle event."""
-        places = np.searchsorted(self._ends, np.r_[self.starts, len(self.interval)])
-        return self._ends[(places[:-1] + places[1:] - 1) // 2]
+        places = np.searchsorted(self._ends, np.append(self.starts, len(self.interval)))
+        return np.asarray(self._ends[(places[:-1] + places[1:] - 1) // 2])
 
     @cached_property
     def n_jumps(self) -> Floats:
@@ -135,7 +135,7 @@ class HazardLearner:
 
         def is_informative(rows: Bools) -> bool:
             enough = np.count_nonzero(exposure.event[rows]) >= _FEWEST_EVENTS
-            return enough and bool(np.ptp(exposure.steps[rows] - exposure.event[rows]))
+            return bool(enough and np.ptp(exposure.steps[rows] - exposure.event[rows]))
 
         study = study if weights is None else replace(study, weights=weights)
         parts = [study.observed] if self.model.arms else list(study.seen.T)

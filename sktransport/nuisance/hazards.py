@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from sktransport._parallel import Workers
-from sktransport._typing import Floats, Ints
+from sktransport._typing import Bools, Floats, Ints
 from sktransport.nuisance.crossfit import CrossFit, run_jobs
 from sktransport.nuisance.folds import Folds
 from sktransport.nuisance.hazard_learners import Exposure, HazardLearner
@@ -99,7 +99,7 @@ def fit_hazards(
     plans = [learner.jobs(folds, weights) for learner, folds in tasks]
     done = iter(run_jobs([job for plan in plans for job in plan if job is not None], workers))
     return [
-        with_baseline(learner, tuple(job and next(done) for job in plan), folds, weights)
+        with_baseline(learner, tuple(next(done) if job else None for job in plan), folds, weights)
         for (learner, folds), plan in zip(tasks, plans, strict=True)
     ]
 
@@ -116,16 +116,16 @@ def with_baseline(
     fit = HazardFit(learner, fits, np.zeros((n_steps, n_arms, len(folds))))
     weights = study.survey if weights is None else weights
 
-    def by_step(rows: Ints, values: Floats) -> Floats:
+    def by_step(rows: Ints, values: Floats | Bools) -> Floats:
         cells = exposure.steps[rows] * n_arms + study.arm[rows]
         sums = np.bincount(cells, values * weights[rows], (n_steps + 1) * n_arms)
         sums = sums.reshape(-1, n_arms)[1:]
-        return sums.sum(axis=1, keepdims=True) if learner.shares_baseline else sums
+        return np.asarray(sums.sum(axis=1, keepdims=True) if learner.shares_baseline else sums)
 
     for fold, rows in enumerate(map(np.flatnonzero, folds.training)):
         own = fit.at(study.covariates.take(rows), np.full(len(rows), fold), study.arm[rows])
         leaving = np.array([by_step(rows, relative) for relative in own.relative])
         at_risk = np.cumsum(leaving[:, ::-1], axis=1)[:, ::-1][own.interval, np.arange(n_steps)]
-        events = by_step(rows, exposure.event[rows] * 1.0)
+        events = by_step(rows, exposure.event[rows])
         fit.baseline[:, :, fold] = events / np.where(at_risk > 0, at_risk, np.inf)
     return fit

@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 from sktransport._docstrings import ends_with
 from sktransport._extras import require
 from sktransport.results.result import Result
+from sktransport.results.subgroup_curves import SubgroupCurves
 from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.survival import SurvivalResult
 
 Axes: TypeAlias = Any
 """A matplotlib Axes."""
@@ -31,8 +33,10 @@ class NothingToPlotError(ValueError):
 
 
 def check_result(result: Any, alternative: str = "") -> Result:
-    """Refuse anything but one result."""
-    if isinstance(result, SubgroupResults):
+    """Refuse anything but one result. Curves stand for the risk at their horizon."""
+    if isinstance(result, SurvivalResult):
+        return result._at_horizon
+    if isinstance(result, SubgroupResults | SubgroupCurves):
         raise TypeError(f"This plot shows one subgroup: pass results[level], of {list(result)}.")
     if not isinstance(result, Result):
         raise TypeError(

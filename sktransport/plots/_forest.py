@@ -12,12 +12,14 @@ from sktransport.plots._canvas import Axes, axes, draws_on_axes, log_axis, set_x
 from sktransport.results.arm_means import MEASURES, ArmMeans, Quantity
 from sktransport.results.comparison import Comparison
 from sktransport.results.result import Result
+from sktransport.results.subgroup_curves import AnyResult, SubgroupCurves
 from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.survival import SurvivalResult
 
 
 @draws_on_axes
 def plot_forest(
-    estimates: Comparison | Result | SubgroupResults | Mapping[Any, Result | Estimate],
+    estimates: Comparison | AnyResult | Mapping[Any, Result | Estimate],
     *,
     measure: str | None = None,
     level: float = 0.95,
@@ -29,7 +31,7 @@ def plot_forest(
     ----------
     estimates : Comparison, Result, SubgroupResults or mapping
         A single result is shown beside its unadjusted estimate. A mapping goes from a name to a
-        Result or an Estimate.
+        Result or an Estimate. Curves are shown by the risk at their ``horizon``.
     measure : {"mean", "difference", "ratio", "odds_ratio"}, optional
         What to take from each result: by default the mean of a single arm, and otherwise each
         arm's difference from the control. A Comparison already has its measure.
@@ -76,6 +78,8 @@ def _rows(source: Any, measure: str | None) -> Iterator[tuple[str, Quantity | No
             raise ValueError(f"A Comparison has its measure: pass measure={measure!r} to compare.")
         yield from ((name, source._quantity, value) for name, value in source.estimates.items())
         return
+    if isinstance(source, SurvivalResult | SubgroupCurves):
+        source = source._at_horizon
     if isinstance(source, Result):
         source = {"Unadjusted": source.unadjusted, "Adjusted": source}
     elif isinstance(source, SubgroupResults):

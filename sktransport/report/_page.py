@@ -4,12 +4,15 @@ import os
 import platform
 import shutil
 import tempfile
+from collections.abc import Mapping
 from functools import partial
 from importlib import metadata, resources
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from sktransport import plots
 from sktransport._extras import require
@@ -18,12 +21,14 @@ from sktransport._tables import Listing, format_number
 from sktransport._version import __version__
 from sktransport.report._figures import image
 from sktransport.results.result import Result
-from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.subgroup_curves import AnyResult
+from sktransport.results.survival import SurvivalResult
 
+_TIMES_DRAWN = 101
 _PACKAGES = ("scikit-learn", "numpy", "scipy")
 
 
-def render_report(result: Result | SubgroupResults, *, title: str = "Analysis report") -> str:
+def render_report(result: AnyResult, *, title: str = "Analysis report") -> str:
     """Give the report of an analysis as HTML.
 
     The page has the estimates, assumptions, methods, diagnostics, plots, sensitivity analysis,
@@ -31,8 +36,8 @@ def render_report(result: Result | SubgroupResults, *, title: str = "Analysis re
 
     Parameters
     ----------
-    result : Result or SubgroupResults
-        What ``estimate`` returned.
+    result : result
+        What ``estimate`` returned. Curves are summarised at their ``horizon``; see ``at_horizon``.
     title : str, default="Analysis report"
         The page's heading, as plain text.
 
@@ -40,7 +45,7 @@ def render_report(result: Result | SubgroupResults, *, title: str = "Analysis re
     -------
     str
     """
-    if not isinstance(result, Result | SubgroupResults):
+    if not isinstance(result, AnyResult):
         raise TypeError(
             f"A report needs the result that estimate() returns; got {type(result).__name__}."
         )
@@ -49,9 +54,10 @@ def render_report(result: Result | SubgroupResults, *, title: str = "Analysis re
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
-    parts = {"": result} if isinstance(result, Result) else result._by_name()
+    parts: Mapping[str, Result | SurvivalResult]
+    parts = {"": result} if isinstance(result, Result | SurvivalResult) else result._by_name()
     withheld = [f"{k}: " * bool(k) + part._withheld for k, part in parts.items() if part._withheld]
-    result = result if isinstance(result, Result) else result._shareable()
+    result = result if isinstance(result, Result | SurvivalResult) else result._shareable()
     if not (parts := {name: part for name, part in parts.items() if not part._withheld}):
         raise InputError(
             f"There is no report to share. {withheld[0]} Merge or remove the small groups, or "
@@ -73,7 +79,7 @@ def render_report(result: Result | SubgroupResults, *, title: str = "Analysis re
 
 
 def write_report(
-    result: Result | SubgroupResults,
+    result: AnyResult,
     path: str | os.PathLike[str],
     *,
     title: str = "Analysis report",
@@ -84,7 +90,7 @@ def write_report(
 
     Parameters
     ----------
-    result : Result or SubgroupResults
+    result : result
         What ``estimate`` returned.
     path : str or path
         The file to write.
@@ -105,10 +111,19 @@ def write_report(
         draft.replace(destination)
 
 
-def _evidence(result: Result) -> dict[str, Any]:
+def _evidence(result: Result | SurvivalResult) -> dict[str, Any]:
     """Gather one population's diagnostics, plots and sensitivity analyses."""
-    sensitivities = [result.sensitivity(arm=arm) for arm in result.arms[1:] or [None]]
+    curves, examined = [], [result] if isinstance(result, Result) else result._risks()
+    if isinstance(result, SurvivalResult):
+        # Even times, since a curve's steps are people's own.
+        times = np.linspace(0, max(result.horizon, result._curves.horizons.default), _TIMES_DRAWN)
+        causes = result.causes if len(result.causes) > 1 else [None]
+        curves = [image(partial(plots.plot_survival, cause=c, times=times), result) for c in causes]
+    sensitivities = [
+        own.sensitivity(arm=arm) for own in examined for arm in result.arms[1:] or [None]
+    ]
     return {
+        "curves": curves,
         "methods": result.methods,
         "diagnostics": result.diagnostics,
         "balance_tables": {

@@ -191,12 +191,14 @@ class ArmMeans(Printable):
         return Quantity(measure, arm, reference, self._outcome)
 
     def _linear(self, coefficients: Floats) -> Estimate:
-        std_error, df = self._joint.spread(coefficients)
         limits = (-np.inf, np.inf)
         if self.binary:  # of a risk, or of a difference of two
             limits = float(coefficients.clip(max=0).sum()), float(coefficients.clip(min=0).sum())
         value = float(np.clip(coefficients @ self._joint.means, *limits))
         on_a_curve = bool(self._outcome) and limits == (0, 1)
+        std_error, df = (self._joint.for_logits() if on_a_curve else self._joint).spread(
+            coefficients
+        )
         return Estimate(value, std_error, df=df, limits=limits, level=self.level, logit=on_a_curve)
 
     def _on_log_scale(self, arm: Any, reference: Any, odds: bool) -> Estimate:

@@ -12,8 +12,18 @@ from sktransport.inference.estimate import logit_interval, quantile
 from sktransport.results.measures import Measure, counted_causes
 from sktransport.samples.sample import Study
 
-COLUMNS = ("quantity", "arm", "time", "at_risk", "estimate", "std_error")
-COLUMNS += ("ci_low", "ci_high", "band_low", "band_high")
+COLUMNS = (
+    "quantity",
+    "arm",
+    "time",
+    "at_risk",
+    "estimate",
+    "std_error",
+    "ci_low",
+    "ci_high",
+    "band_low",
+    "band_high",
+)
 _MOST_TIMES = 1_000
 _CELLS_AT_ONCE, _TIMES_AT_ONCE = 2_000_000, 40
 # The normal approximation needs this many events before a time, and rows at risk at it.
@@ -51,7 +61,11 @@ def curve_rows(
     enough = np.minimum(at_risk, np.transpose(events)) >= _FEWEST_ROWS
 
     for j, (arm, used) in enumerate(zip(arms, contrasts != 0, strict=True)):
-        estimate, error, inside = estimates[:, j], errors[:, j], enough[:, used].all(axis=1)
+        estimate, error, inside = (
+            estimates[:, j],
+            errors[:, j],
+            np.asarray(enough[:, used].all(axis=1)),
+        )
         multipliers = np.array(
             [[quantile(level, own) for own in df[:, j]], np.full(len(times), np.nan)]
         )
@@ -74,7 +88,8 @@ def _solve(curves: ArmCurves, measure: Measure, times: Floats, contrasts: Floats
     parts = []
     for own in np.split(times, range(size, len(times), size)):
         joint, _, samples = curves.distribution(measure.sums(curves.study, own))
-        joint = joint.mapped(matrix := np.kron(np.eye(len(own)), contrasts))
+        joint = joint if (contrasts < 0).any() else joint.for_logits()
+        joint = joint.mapped(matrix := np.kron(np.eye(len(own)), contrasts).astype(float))
         parts.append(np.vstack([joint.means, *joint.spreads(), pool_units(samples) @ matrix.T]))
     figures = np.hstack(parts).reshape(-1, len(times), len(contrasts))
     return [*figures[:3], figures[3:]]

@@ -279,7 +279,8 @@ class SurvivalCurves(Printable, Generic[Means]):
         return self._curves.horizons.check(horizon, limited=limited)
 
     def _asked(self, kind: Kind, horizon: float, cause: Any = None) -> Means:
-        return self._means(Measure(kind, self._checked(horizon), cause))
+        means: Means = self._means(Measure(kind, self._checked(horizon), cause))
+        return means
 
     @one_thread()
     def _means(self, measure: Measure) -> Any:
@@ -291,11 +292,13 @@ class SurvivalCurves(Printable, Generic[Means]):
             self.arms, sums.binary, joint, False, constants, level=self.level, _outcome=name
         )
 
+    def _risks(self) -> list[Means]:
+        return [self._means(Measure("risk", self.horizon, cause)) for cause in self.causes]
+
     def _headlines(self) -> list[Means]:
         """Give each cause's risk at the horizon, then survival and the restricted mean."""
-        measures = [Measure("risk", self.horizon, cause) for cause in self.causes]
-        measures += [Measure("survival", self.horizon), Measure("rmst", self.horizon)]
-        return list(map(self._means, measures))
+        others = Measure("survival", self.horizon), Measure("rmst", self.horizon)
+        return [*self._risks(), *map(self._means, others)]
 
     def _quantities(self, headlines: list[Means]) -> Iterator[tuple[str, Estimate]]:
         """Name the figures of a summary, without the contrasts that say nothing new."""

@@ -102,11 +102,12 @@ class SubgroupCurves(Printable, Mapping[Any, SurvivalResult]):
     def _at_horizon(self) -> SubgroupResults:
         return self._means(Measure("risk", self.horizon))
 
+    def _by_name(self) -> dict[str, SurvivalResult]:
+        return {f"{self.by} = {level}": result for level, result in self.items()}
+
     def _shareable(self) -> Self:
         """Keep the subgroups whose figures reveal no one's outcome."""
-        return replace(
-            self, _results={k: r for k, r in self.items() if not r._at_horizon._withheld}
-        )
+        return replace(self, _results={k: r for k, r in self.items() if not r._withheld})
 
     def _asked(self, kind: Kind, horizon: float, cause: Any = None) -> SubgroupResults:
         for curves in sorted(self.values(), key=lambda curves: curves.max_horizon):

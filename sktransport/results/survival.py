@@ -71,11 +71,15 @@ class SurvivalResult(SurvivalCurves[Result]):
         The figures at the top level are those of the risk of any event. ``curves`` has the curves
         at 20 evenly spaced times.
         """
-        plain, unadjusted = self._at_horizon.to_dict(), self.unadjusted
+        plain = self._at_horizon.to_dict()
         plain |= {"horizon": self.horizon, "max_horizon": self.max_horizon, "curves": []}
         plain["causes"] = list(map(plain_label, self.causes))
         if not plain["withheld"]:
-            for key, curves in {"quantities": self, "unadjusted": unadjusted}.items():
+            both: dict[str, SurvivalCurves[Any]] = {
+                "quantities": self,
+                "unadjusted": self.unadjusted,
+            }
+            for key, curves in both.items():
                 plain[key] = {k: v.to_dict() for k, v in curves._quantities(curves._headlines())}
             rows = self.table(times=np.linspace(0, self.horizon, _TIMES_SHARED + 1)[1:])
             plain["curves"] = [row | {"arm": plain_label(row["arm"])} for row in rows]
@@ -86,6 +90,10 @@ class SurvivalResult(SurvivalCurves[Result]):
         """The risk of any event at the horizon, described as the curves are."""
         result: Result = self._means(Measure("risk", self.horizon))
         return replace(result, _description=self._description)
+
+    @property
+    def _withheld(self) -> str:
+        return self._at_horizon._withheld
 
     def _checked(self, horizon: Any, limited: bool = True) -> float:
         return self._curves.horizons.check(horizon, self._where, limited)

@@ -189,8 +189,8 @@ def _is_status(values: Floats, cause: Ints) -> bool:
     """Whether the column is the same for all who ended alike, and not for all."""
     by_cause = np.zeros(cause.max() + 1)
     by_cause[cause] = values
-    return (
-        len(values) >= _ROWS_IN_ORDER and (values == by_cause[cause]).all() and np.ptp(values) > 0
+    return bool(
+        len(values) >= _ROWS_IN_ORDER and (values == by_cause[cause]).all() and np.ptp(values)
     )
 
 

@@ -155,7 +155,10 @@ class ColumnEncoding:
     def spare_name(self, wanted: str) -> Any:
         """Name a further column; scikit-learn refuses a frame in which only some names are text."""
         if not any(isinstance(name, str) for name in self.names):
-            return int(max((name for name in self.names if isinstance(name, Real)), default=0)) + 1
+            return (
+                int(max((float(name) for name in self.names if isinstance(name, Real)), default=0))
+                + 1
+            )
         return self.spare_name(f"{wanted}_") if wanted in self.names else wanted
 
     def labels(self, every_level: bool = False) -> list[str]:

@@ -54,7 +54,7 @@ class Horizons:
                 f"{arg('horizon')} must be a time from 0 up, in the units of the follow-up; "
                 f"got {horizon!r}."
             )
-        if limited and horizon > self.limit:
+        if limited and float(horizon) > self.limit:
             raise InputError(
                 f"The horizon {float(horizon):.10g} {self.reason}{where}. The data support a "
                 f"horizon of up to {self.shown}."
