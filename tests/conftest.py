@@ -28,5 +28,16 @@ def read_data(shared_path):
 
 
 @pytest.fixture(scope="session")
+def read_follow_up(shared_path):
+    return lambda name: pd.read_csv(shared_path(f"follow_up/data/{name}.csv"))
+
+
+@pytest.fixture(scope="session")
+def follow_up_figures(shared_path):
+    entries = json.loads(shared_path("follow_up/reference.json").read_text())["entries"]
+    return {name: entry["figures"] for name, entry in entries.items()}
+
+
+@pytest.fixture(scope="session")
 def r_figures(shared_path):
     return json.loads(shared_path("reference/r_packages.json").read_text())

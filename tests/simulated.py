@@ -35,7 +35,7 @@ def with_glms(cls, **options):
 
 def run(model, data, fit=None, **options):
     """Fit and estimate with either family."""
-    model.fit(data.X, data.y, data.treatment, **(fit or {}))
+    model.fit(data.X, data.y, data.treatment, event=getattr(data, "event", None), **(fit or {}))
     target = [data.X_target] if isinstance(model, tuple(TRANSPORT)) else []
     return model.estimate(*target, **options)
 
@@ -63,6 +63,20 @@ def trial(n=400, n_target=600, seed=0, binary=False, confounded=False):
     mean = (2 + X.age + 0.5 * X.score + X.female + treatment * (1 + X.age)).to_numpy()
     y = (rng.random(n) < expit((mean - 3) / 2)) * 1.0 if binary else mean + rng.normal(size=n)
     return SimpleNamespace(X=X, y=y, treatment=treatment, X_target=X_target, truth=1.5)
+
+
+def censored_trial(n=400, n_target=500, seed=0, causes=1, arms=2):
+    """Exponential times. Age raises the hazard of every end, and treatment lowers the first's."""
+    data, rng = trial(n, n_target, seed), np.random.default_rng([seed, 1])
+    treatment, age = rng.integers(arms, size=n), data.X.age.to_numpy()
+    rates = [0.08 * np.exp(0.5 * age), event_rate(data.X, treatment), np.full(n, 0.08)]
+    times = rng.exponential(1 / np.array(rates[: causes + 1]))
+    times[0] = np.minimum(times[0], 8)
+    return changed(data, y=times.min(axis=0), treatment=treatment, event=times.argmin(axis=0))
+
+
+def event_rate(X, treatment):
+    return 0.2 * np.exp(0.7 * X.age + 0.4 * X.female - 0.5 * (treatment > 0)).to_numpy()
 
 
 def changed(data, **fields):

@@ -42,9 +42,9 @@ class Sums:
 
     def of(self, jumps: Floats) -> Floats:
         """Evaluate them (..., quantities, arms) on jumps (..., steps, causes, arms)."""
-        by_arm = np.moveaxis(self.coefficients, -1, 0).reshape(jumps.shape[-1], len(self), -1)
-        flat = np.moveaxis(jumps, -1, -3).reshape(*jumps.shape[:-3], len(by_arm), -1, 1)
-        values = self.offset + (by_arm @ flat)[..., 0].swapaxes(-1, -2)
+        flat = (np.ascontiguousarray(np.moveaxis(a, -1, -3)) for a in (self.coefficients, jumps))
+        # Unlike BLAS, this adds in one order for all, so that rounding cannot make a curve fall.
+        values = self.offset + np.einsum("makc,...akc->...ma", *flat)
         return np.asarray(values if self.span is None else values.clip(0, self.span))
 
 

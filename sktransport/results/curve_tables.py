@@ -96,8 +96,8 @@ def _solve(curves: ArmCurves, measure: Measure, times: Floats, contrasts: Floats
 
 
 def _extend(band: Floats, inside: Bools, rising: bool) -> Floats:
-    """Carry the limits on to the other times, as far as a monotone curve allows."""
+    """Carry each limit on to the other times, as far as a monotone curve allows."""
     order = slice(None, None, 1 if rising else -1)
     low = np.maximum.accumulate(np.where(inside, band[0], 0)[order])[order]
     high = np.minimum.accumulate(np.where(inside, band[1], 1)[order][::-1])[::-1][order]
-    return np.where(inside, band, [low, high])
+    return np.array([low, high])
