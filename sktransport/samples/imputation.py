@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from sktransport._typing import Bools, Floats, Ints
+from sktransport._typing import Bools, Floats
 from sktransport.samples.columns import by_first_appearance
 from sktransport.samples.encoding import Column, ColumnEncoding
 from sktransport.samples.imputers import Categories, Numbers
@@ -88,13 +88,13 @@ class _Chain:
                 rows = np.flatnonzero(~missing)
             if len(rows) > _MAX_TRAINING_ROWS:
                 rows = self.rng.choice(rows, _MAX_TRAINING_ROWS, replace=False)
-            predictors = self._predictors(j, rows, len(rows))
-            training = self.table.take(rows)
-            draw = self._fit(j, predictors(training), training.values[:, j], self.weights[rows])
+            matrix = self.table.take(rows).matrix()
+            predictors = self._predictors(j, matrix, len(rows))
+            draw = self._fit(j, predictors(matrix), self.table.values[rows, j], self.weights[rows])
             for piece, chunk in self.table.chunks(
                 np.flatnonzero((self.strata == stratum) & missing)
             ):
-                self.table.values[piece, j] = draw(predictors(chunk))
+                self.table.values[piece, j] = draw(predictors(chunk.matrix()))
 
     def _draw_clusters(self, j: int, known: Floats) -> None:
         """Draw once for each cluster, from the means of its rows."""
@@ -102,29 +102,29 @@ class _Chain:
         values = known.copy()
         if missing.any():
             mean = csr_array((1 / np.bincount(self.units)[self.units], (self.units, rows)))
-            X = mean @ self._predictors(j, rows, int((~missing).sum()))(self.table)
+            matrix = self.table.matrix()
+            X = mean @ self._predictors(j, matrix, int((~missing).sum()))(matrix)
             draw = self._fit(j, X[~missing], known[~missing], (mean @ self.weights)[~missing])
             values[missing] = draw(X[missing])
         self.table.values[:, j] = values[self.units]
 
-    def _predictors(self, j: int, rows: Ints, n_training: int) -> Callable[[Table], Floats]:
+    def _predictors(self, j: int, matrix: Floats, n_training: int) -> Callable[[Floats], Floats]:
         """Choose the other columns and, in the study, the outcome's products with indicators.
 
         Those let a covariate's tie to the outcome differ between arms and between subgroups.
         """
         others = self.sources != j
         if self.arm_and_outcome is None or j == self.arm_and_outcome[1]:
-            return lambda table: table.matrix()[:, others]
+            return lambda rows: rows[:, others]
         arm = self.arm_and_outcome[0]
-        matrix = self.table.take(rows).matrix()
         low, high = matrix.min(axis=0), matrix.max(axis=0)
         crossed = ((matrix == low) | (matrix == high)).all(axis=0) & others & (self.sources < arm)
         crossed &= n_training >= _ROWS_A_PREDICTOR * (others.sum() + crossed.sum())
         crossed |= self.sources == arm
         centre = matrix.mean(axis=0)
 
-        def predictors(table: Table) -> Floats:
-            centred = table.matrix() - centre
+        def predictors(rows: Floats) -> Floats:
+            centred = rows - centre
             return np.hstack(
                 [centred[:, others], centred[:, crossed & (high > low)] * centred[:, -1:]]
             )
@@ -133,9 +133,8 @@ class _Chain:
 
     def _fit(self, j: int, X: Floats, y: Floats, weights: Floats) -> Callable[[Floats], Floats]:
         """Fit column ``j``'s model, and return what draws its values for other rows."""
-        centre = np.average(X, axis=0, weights=weights)
-        spread = X.std(axis=0)
-        spread[np.ptp(X, axis=0) <= 1e-12 * np.abs(X).max(axis=0, initial=0)] = np.inf
+        centre, low, high = weights @ X / weights.sum(), X.min(axis=0), X.max(axis=0)
+        spread = np.where(high - low > 1e-12 * np.maximum(high, -low), X.std(axis=0), np.inf)
         discrete = self.table.encoding.columns[j].levels is not None or len(np.unique(y)) <= 2
         kind = Categories if discrete else Numbers
         model = kind((X - centre) / spread, y, weights / weights.mean())

@@ -4,6 +4,7 @@ import pytest
 from scipy.special import expit
 
 from sktransport.samples.imputation import impute
+from sktransport.samples.imputers import _is_predictable
 from sktransport.samples.reading import read_study
 
 
@@ -57,3 +58,23 @@ def test_rows_that_tie_are_all_donors_however_the_data_are_sorted(spread):
         scale = age[rows].std()
         assert drawn[rows].mean() == pytest.approx(age[rows].mean(), abs=0.1 * scale)
         assert drawn[rows].std() == pytest.approx(scale, rel=0.1)
+
+
+@pytest.mark.parametrize("shape", [(200, 6), (200, 40), (12, 20)])
+def test_the_test_of_spread_agrees_with_least_squares_on_aliased_predictors(shape):
+    rng, verdicts = np.random.default_rng(0), []
+    for slope in np.linspace(0, 1, 200):
+        X = rng.normal(0.2, 1, shape)
+        X[:, 1], X[:, 2], X[:, 3] = 0, X[:, 0], X[:, 4] / 3 - X[:, 5]
+        values = slope * X[:, 0] + rng.normal(size=len(X))
+        design, centred = X - X.mean(axis=0), values - values.mean()
+        slopes, _, rank, _ = np.linalg.lstsq(design, centred)
+        statistic = len(X) * (centred @ design @ slopes) / (centred @ centred)
+        verdicts.append(statistic > rank + 3 * np.sqrt(2 * rank))
+        assert _is_predictable(values, X) == verdicts[-1]
+    assert set(verdicts) == {False, len(X) > X.shape[1]}
+
+
+@pytest.mark.parametrize("n_columns", [0, 2])
+def test_nothing_is_predictable_without_a_predictor_that_varies(n_columns):
+    assert not _is_predictable(np.arange(20.0), np.zeros((20, n_columns)))
