@@ -3,7 +3,7 @@
 On nested folds they are 19 times as fast as BayesianRidge, and 400 as LogisticRegressionCV.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from sktransport._typing import Floats
 from sktransport.learners.models._base import BaseClassifier, BaseRegressor, Batch, Function
 from sktransport.learners.models._linear import Linear, LinearLearner
+from sktransport.learners.models._numerics.levels import Levels
 from sktransport.learners.models._numerics.likelihood import likelihood_of
 from sktransport.learners.models._numerics.linalg import TIE, check_n_terms, working_entries
 from sktransport.learners.models._numerics.scaling import (
@@ -32,6 +33,7 @@ class RidgeTerms:
     axes: Floats | None
     """With more columns than rows, the design's terms are the columns' principal components,
     which is 21 times as fast with five columns a row."""
+    levels: Levels | None
     n_columns: int
 
     @classmethod
@@ -45,7 +47,8 @@ class RidgeTerms:
             varying = variances > TIE * variances[-1]
             axes = (rows[:, varying] / np.sqrt(variances[varying])).T @ columns.T
             design = np.vstack([design[:1], axes @ columns])
-        return cls(scaling, columns, design, axes, X.shape[1])
+        levels = Levels.find(X, scaling) if axes is None else None
+        return cls(scaling, columns, design, axes, levels, X.shape[1])
 
     @property
     def entries_per_fit(self) -> int:
@@ -55,9 +58,8 @@ class RidgeTerms:
     def fit(self, targets: Floats, weights: Floats, binary: bool) -> Floats:
         """Give each fit's coefficients."""
         likelihood = likelihood_of(self.design, targets, weights, binary)
-        return fit_by_reml(
-            likelihood, np.minimum(np.arange(len(self.design)), 1), likelihood.null()
-        )
+        groups = np.minimum(np.arange(len(self.design)), 1)
+        return fit_by_reml(replace(likelihood, levels=self.levels), groups, likelihood.null())
 
     def functions(self, coef: Floats) -> list[Function]:
         """Turn coefficients (fits, terms) into fits."""

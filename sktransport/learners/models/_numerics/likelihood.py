@@ -1,6 +1,7 @@
 """The likelihoods of many fits at once: normal, logistic and multinomial."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Self
@@ -9,6 +10,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from sktransport._typing import Bools, Floats, Ints
+from sktransport.learners.models._numerics.levels import Levels
 from sktransport.learners.models._numerics.linalg import (
     TIE,
     TINY,
@@ -60,6 +62,7 @@ class Likelihood:
     design: Floats
     targets: Floats
     weights: Floats
+    levels: Levels | None = field(default=None, kw_only=True)
 
     def take(self, fits: Ints | Bools) -> Self:
         """Keep these fits."""
@@ -98,12 +101,15 @@ class Likelihood:
         If `rough`, its gradient is still exact but its curvature may come from a sample of rows.
         """
         residuals, weights = self.residuals(combine(coef, self.design))
-        gram = (sampled_cross_products if rough else cross_products)(self.design, weights)
+        gram = self._multiply(sampled_cross_products if rough else cross_products, weights)
         return Quadratic(gram, apply(gram, coef) + project(residuals, self.design))
 
     def restore(self, coef: Floats) -> Floats:
         """Turn a solution of `quadratic` into the model's coefficients."""
         return coef
+
+    def _multiply(self, route: Callable[[Floats, Floats], Floats], weights: Floats) -> Floats:
+        return (route if self.levels is None else self.levels.cross_products)(self.design, weights)
 
 
 class Normal(Likelihood):
@@ -118,7 +124,7 @@ class Normal(Likelihood):
     @cached_property
     def gram(self) -> Floats:
         """The terms' cross-products."""
-        return subset_cross_products(self.design, self.weights)
+        return self._multiply(subset_cross_products, self.weights)
 
     def quadratic(self, coef: Floats, rough: bool = False) -> Quadratic:
         total, moment = np.zeros(len(coef)), np.zeros_like(coef)
@@ -163,7 +169,7 @@ class Logistic(Likelihood):
         return loss, gradient
 
     def information(self, coef: Floats) -> Floats:
-        return cross_products(self.design, self.residuals(combine(coef, self.design))[1])
+        return self._multiply(cross_products, self.residuals(combine(coef, self.design))[1])
 
     def residuals(self, predictor: Floats) -> tuple[Floats, Floats]:
         odds = np.exp(np.minimum(predictor, MAX_LOG_ODDS))

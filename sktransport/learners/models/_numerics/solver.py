@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dgetrf, dgetrs
 
 from sktransport._typing import Floats, Ints
+from sktransport.learners.models._numerics.levels import Levels
 from sktransport.learners.models._numerics.likelihood import Likelihood, Normal, Quadratic
 from sktransport.learners.models._numerics.linalg import (
     apply,
@@ -120,7 +121,7 @@ def _descend(
 
 
 def choose_penalties(
-    problem: Quadratic, groups: Ints, start: Floats | None = None
+    problem: Quadratic, groups: Ints, start: Floats | None = None, levels: Levels | None = None
 ) -> tuple[Floats, Floats]:
     """Choose one ridge penalty for each group of terms by restricted maximum likelihood.
 
@@ -147,7 +148,7 @@ def choose_penalties(
     penalties, coef, used = np.zeros((3, n_fits, n_terms))
     last_freedom, last_move = np.full(len(level), np.inf), np.zeros(len(level))
     stride, live = np.ones(len(level)), np.arange(n_fits)
-    solve = ridge_solver(problem, groups)
+    solve = ridge_solver(problem, groups, levels)
     for _ in range(MAX_REML_STEPS):
         penalties[live] = current = level[slots[live]]
         coef[live], variances = solve(live, current)
@@ -177,13 +178,14 @@ def fit_by_reml(likelihood: Likelihood, groups: Ints, start: Floats) -> Floats:
     under them, until the working model is one that the fit has hardly moved from.
     """
     if isinstance(likelihood, Normal):
-        return likelihood.restore(choose_penalties(likelihood.quadratic(start), groups)[1])
+        problem = likelihood.quadratic(start)
+        return likelihood.restore(choose_penalties(problem, groups, None, likelihood.levels)[1])
     coef, live, penalties = start.copy(), np.arange(len(start)), None
     groups = np.broadcast_to(groups, coef.shape)
     for _ in range(MAX_REML_ROUNDS):
         before = coef[live]
         problem = likelihood.quadratic(before, rough=True)
-        penalties, _ = choose_penalties(problem, groups[live], penalties)
+        penalties, _ = choose_penalties(problem, groups[live], penalties, likelihood.levels)
         coef[live] = maximise(likelihood, diagonal_matrices(penalties), before, problem.gram, CLOSE)
         change = coef[live] - before
         moved = inner(change, apply(problem.gram, change)) > MOVED * problem.gram[:, 0, 0]
