@@ -101,6 +101,12 @@ def whiten(design: Floats, weight: Floats) -> tuple[Floats, Floats]:
     return design[: len(transform)], transform
 
 
+def many_valued(columns: Floats) -> Ints:
+    """Find the columns (columns, rows) with more than two values, which alone can bend."""
+    low, high = columns.min(axis=1, keepdims=True), columns.max(axis=1, keepdims=True)
+    return np.flatnonzero(((low < columns) & (columns < high)).any(axis=1))
+
+
 def weighted_quantiles(values: Floats, weight: Floats, levels: Floats) -> tuple[Floats, Ints]:
     """Give the sorted distinct values, and the position among them of each quantile."""
     if weight.min() == weight.max():  # 3.8 times as fast as carrying the weights

@@ -22,21 +22,22 @@ def screen(X: Floats, targets: Floats, weights: Floats) -> list[Ints]:
     """
     scaling, design = standardise_in_order(X, np.ones(len(X)))
     lines, shares = design[1:], weights / weights.sum(axis=1, keepdims=True)
-    terms = np.stack([lines, lines**2])
-    means = terms @ shares.T
-    variances = terms**2 @ shares.T - means**2 + TIE
+    squares = lines**2
+    means = np.stack([lines @ shares.T, squares @ shares.T])
+    variances = np.stack([means[1], squares**2 @ shares.T]) - means**2 + TIE
     kept, clear = np.zeros((2, len(weights), len(lines)), dtype=bool)
     count = int(np.clip(np.sqrt(len(X)) / 2, *KEPT_A_ROUND))
     for _ in range(ROUNDS):
         residuals = np.stack(
             [
-                _residuals(np.vstack([design[:1], *terms[:, own]]), targets, weight)
+                _residuals(np.vstack([design[:1], lines[own], squares[own]]), targets, weight)
                 for own, weight in zip(clear, weights, strict=True)
             ],
             axis=1,
         )
         residuals *= shares / np.sqrt(inner(residuals**2, shares) + TINY)[..., None]
-        explained = np.max([(terms @ own.T) ** 2 / variances for own in residuals], axis=(0, 1))
+        sums = np.stack([terms @ residuals.mT for terms in (lines, squares)], axis=1)
+        explained = (sums**2 / variances).max(axis=(0, 1))
         evidence = np.where(kept, -1, explained.T * weights.sum(axis=1)[:, None]).round(6)
         best = np.argsort(-evidence, axis=1, kind="stable")[:, :count]
         np.put_along_axis(kept, best, True, axis=1)

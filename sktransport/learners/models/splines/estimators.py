@@ -24,7 +24,7 @@ from sktransport.learners.models._numerics.linalg import (
     row_chunks,
     working_entries,
 )
-from sktransport.learners.models._numerics.scaling import Scaling
+from sktransport.learners.models._numerics.scaling import Scaling, many_valued
 from sktransport.learners.models._numerics.solver import fit_by_reml
 from sktransport.learners.models.ridge import RidgeTerms
 from sktransport.learners.models.splines.curves import Curves, learn_curves
@@ -83,8 +83,9 @@ class _Splines(BaseLearner):
         size = weight.sum()
         wanted = CURVES_SCALE * size**CURVES_POWER + 0.5
         n_curves = int(np.clip(min(wanted, CURVE_ENTRIES / X.size), *CURVES_RANGE))
-        learnt = [learn_curves(values, weight, n_curves) for values in lines.columns]
-        curved = np.flatnonzero([curves is not None for curves in learnt])
+        tried = many_valued(lines.columns)
+        learnt = [learn_curves(lines.columns[column], weight, n_curves) for column in tried]
+        curved = tried.compress([curves is not None for curves in learnt])
         curves = [curves for curves in learnt if curves is not None]
         widths = [1, len(lines.design) - 1, *(c.pieces.shape[1] for c in curves)]
         groups = np.repeat(np.arange(len(widths)), widths)

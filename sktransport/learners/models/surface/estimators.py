@@ -6,7 +6,7 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from sktransport._typing import Floats
+from sktransport._typing import Bools, Floats
 from sktransport.learners.models._base import (
     BaseClassifier,
     BaseLearner,
@@ -193,7 +193,7 @@ def _select(
     most = np.minimum(1 + likelihood.size / ROWS_A_TERM, MAX_TERMS)
     selection.search(costs, most)
     # The new terms then pay for any extra noise in their rows, or leave again.
-    costs *= np.where(before, 1, np.sqrt(_noise_ratios(likelihood, coef, selection)))
+    costs *= np.sqrt(_noise_ratios(likelihood, coef, selection, selection.active & ~before))
     selection.search(np.where(before | selection.active, costs, EXCLUDED), most)
     active = selection.active
     if problem.total is None:
@@ -212,8 +212,10 @@ def _select(
     return residuals / np.sqrt(variance)[:, None], weights
 
 
-def _noise_ratios(likelihood: Likelihood, start: Floats, selection: Selection) -> Floats:
-    """Say how much noisier than average the rows are on which each chosen term rests; at least one.
+def _noise_ratios(
+    likelihood: Likelihood, start: Floats, selection: Selection, new: Bools
+) -> Floats:
+    """Say how much noisier than average the rows are on which each `new` term rests; at least one.
 
     This is the jackknife variance of its coefficient over the model's. Without it, heavy tails
     and uneven variances pass for evidence, and terms are chosen to fit single rows.
@@ -222,13 +224,16 @@ def _noise_ratios(likelihood: Likelihood, start: Floats, selection: Selection) -
     change = likelihood.restore(selection.coef) - start
     residuals -= weights * combine(change, likelihood.design)
     noise = selection.problem.variance(selection.coef, selection.active.sum(axis=1).astype(float))
-    counts, ratios = np.maximum(likelihood.weights, 1), np.ones(start.shape)
-    for fit, active in enumerate(selection.active):
-        design, inverse = likelihood.design[fit, active], selection.inverse(fit)
-        pulls = inverse @ design
-        leverage = (pulls * design).sum(axis=0) * weights[fit] / counts[fit]
-        squares = (residuals[fit] / np.maximum(1 - leverage, TIE)) ** 2 / counts[fit]
-        ratios[fit, active] = pulls**2 @ squares / (noise[fit] * inverse.diagonal() + TINY)
+    counts, ratios = np.maximum(likelihood.weights, 1), np.zeros(start.shape)
+    for fit in np.flatnonzero(new.any(axis=1)).tolist():
+        active, inverse = selection.active[fit], selection.inverse(fit)
+        for rows in row_chunks(counts.shape[1], 2 * len(inverse)):
+            design, count = likelihood.design[fit, active, rows], counts[fit, rows]
+            pulls = inverse @ design
+            leverage = np.einsum("qn,qn->n", pulls, design) * weights[fit, rows] / count
+            squares = (residuals[fit, rows] / np.maximum(1 - leverage, TIE)) ** 2 / count
+            ratios[fit, new[fit]] += pulls[new[fit, active]] ** 2 @ squares
+        ratios[fit, active] /= noise[fit] * inverse.diagonal() + TINY
     return np.maximum(ratios, 1)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners.models._numerics.linalg import TINY
-from sktransport.learners.models._numerics.scaling import weighted_quantiles
+from sktransport.learners.models._numerics.scaling import many_valued, weighted_quantiles
 
 Term = tuple[int, ...]
 """A product of factors, given by their sorted positions. The empty product is the intercept."""
@@ -67,8 +67,8 @@ def multiply(values: Floats | dict[int, Floats], term: Term) -> Floats:
 def learn_factors(columns: Floats, weight: Floats, n_steps: int) -> tuple[Factors, Floats]:
     """Lay out standardised factors; also give their values, less their own column's line."""
     specs = [(j, LINE, -np.inf, np.inf, 0.0) for j in range(len(columns))]
-    for j, values in enumerate(columns):
-        specs += [(j, *spec) for spec in _bends(values, weight, n_steps)]
+    for j in many_valued(columns).tolist():
+        specs += [(j, *spec) for spec in _bends(columns[j], weight, n_steps)]
     column, kind, low, high, knot = np.array(specs).reshape(-1, 5).T
     squared = (kind == SQUARE) | (kind == SQUARED_HINGE)
     shape = np.array([low, high, knot, np.where(squared, -knot, 1), squared, np.zeros(len(kind))])

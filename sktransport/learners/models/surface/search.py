@@ -98,10 +98,11 @@ class Dictionary:
                 choice[i] = 2 * math.log(len(parents[fit]))
                 for factor in term:
                     taken[i, used.column[factor]] = True
-        scores = np.empty((len(flat), len(self.bends)))
-        for part in row_chunks(len(self.bends), self.bends.shape[1], least=16):
-            variances = spread @ self.bends[part].T ** 2
-            scores[:, part] = _chi_square(scaled @ self.bends[part].T, variances)
+        sums, variances = np.zeros((2, len(flat), len(self.bends)))
+        for part in row_chunks(self.bends.shape[1], len(self.bends), least=LEAST_ROWS):
+            sums += scaled[:, part] @ self.bends[:, part].T
+            variances += spread[:, part] @ self.bends[:, part].T ** 2
+        scores = _chi_square(sums, variances)
         costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
         starts, family = self._families
         scores *= 1 - TIE * (np.arange(len(family)) - starts[family])  # ties go to the first
