@@ -104,7 +104,7 @@ def test_noise_ratios_are_those_of_the_jackknife():
 
 @pytest.mark.parametrize("learner", MEMBERS)
 def test_a_fit_does_not_depend_on_how_its_rows_are_chunked(learner, monkeypatch):
-    X, y = draw(1_500, 9, is_classifier(learner))
+    X, y = draw(1_500, 12, is_classifier(learner))
     predictions = []
     for entries in (1, 10**9):
         monkeypatch.setattr(linalg, "CACHE_ENTRIES", entries)

@@ -56,6 +56,7 @@ class _Eliminated:
         main, beside = (self.bands[0, fits] + shared).ravel(), self.bands[1, fits].ravel()[:-1]
         border, rest = self.border.take(fits, axis=1), self.rest.take(fits)
         pivots, _, solved, _ = dptsv(main, beside, border.reshape(len(border), -1).T)
+        # The pivots from either end give the diagonal of the bands' inverse.
         alone = 1 / (pivots + dpttrf(main[::-1], beside[::-1])[0][::-1] - main)
         solved = solved.T.reshape(border.shape)
         slopes = solved[:-1].swapaxes(0, 1)
@@ -77,10 +78,8 @@ def _rotated(problem: Quadratic, order: Ints, n_shared: int) -> Solver:
     That takes a quarter of the time of finding their eigenvectors.
     """
     moment, n_rest = np.take_along_axis(problem.moment, order, axis=1), order.shape[1] - n_shared
-    bands, border = (
-        np.zeros((2, len(order), n_shared)),
-        np.empty((len(order), n_rest + 1, n_shared)),
-    )
+    bands = np.zeros((2, len(order), n_shared))
+    border = np.empty((len(order), n_rest + 1, n_shared))
     corner, reflections = np.empty((len(order), n_rest, n_rest)), []
     for fit, own in enumerate(order):
         gram = problem.gram[fit].take(own, axis=0).take(own, axis=1)

@@ -22,6 +22,7 @@ MARGIN = 2.0
 ALL_STEPS, STEPS_RANGE = 3_000, (3, 127)  # thresholds tried in all and a column: the search's cost
 OTHER_FACTORS, LEAST_ROWS = 20, 500  # about how many more factors a column has; the least sample
 LEAST_VARIANCE, LEAST_MERIT = 1e-6, 1e-4  # below these, a term is empty or explains nothing
+FACTORS_AT_ONCE = 128  # with fewer, long data's time goes on reading the residuals again
 DIGITS = 7  # merits are rounded, so that rounding error does not order equal terms
 
 
@@ -98,11 +99,10 @@ class Dictionary:
                 choice[i] = 2 * math.log(len(parents[fit]))
                 for factor in term:
                     taken[i, used.column[factor]] = True
-        sums, variances = np.zeros((2, len(flat), len(self.bends)))
-        for part in row_chunks(self.bends.shape[1], len(self.bends), least=LEAST_ROWS):
-            sums += scaled[:, part] @ self.bends[:, part].T
-            variances += spread[:, part] @ self.bends[:, part].T ** 2
-        scores = _chi_square(sums, variances)
+        scores = np.empty((len(flat), len(self.bends)))
+        for part in row_chunks(len(self.bends), self.bends.shape[1], least=FACTORS_AT_ONCE):
+            variances = spread @ self.bends[part].T ** 2
+            scores[:, part] = _chi_square(scaled @ self.bends[part].T, variances)
         costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
         starts, family = self._families
         scores *= 1 - TIE * (np.arange(len(family)) - starts[family])  # ties go to the first
