@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.linalg.lapack import dormqr, dptsv, dpttrf, dsytrd
+from scipy.linalg.lapack import dormqr, dptsv, dpttrf, dsytrd, dtrtri
 
 from sktransport._typing import Floats, Ints
 from sktransport.learners.models._numerics.levels import Levels
@@ -63,13 +63,18 @@ class _Eliminated:
         explained = slopes @ border.transpose(1, 2, 0)
         complement = rest.gram - explained[:, :, :-1]
         diagonal(complement)[:] += others
-        inverse = np.linalg.inv(complement)
-        coef = apply(inverse, rest.moment - explained[:, :, -1])
-        variances = alone.reshape(shared.shape) + np.einsum("frs,frs->fs", inverse @ slopes, slopes)
+        # The inverse of a Cholesky factor takes under half the time of the whole inverse.
+        root = np.array([dtrtri(own.T)[0].T for own in np.linalg.cholesky(complement)])
+        coef = apply(root.mT, apply(root, rest.moment - explained[:, :, -1]))
+        variances = alone.reshape(shared.shape) + _squares(root @ slopes)
         return (
             np.hstack([solved[-1] - apply(slopes.mT, coef), coef]),
-            np.hstack([variances, diagonal(inverse)]),
+            np.hstack([variances, _squares(root)]),
         )
+
+
+def _squares(matrices: Floats) -> Floats:
+    return np.asarray(np.einsum("fij,fij->fj", matrices, matrices))
 
 
 def _rotated(problem: Quadratic, order: Ints, n_shared: int) -> Solver:

@@ -1,6 +1,7 @@
 """A basis of smooth curves in one covariate, on which the roughness penalty is a ridge."""
 
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 from scipy.special import ndtri
@@ -86,7 +87,7 @@ def _natural_splines(knots: Floats) -> Curves:
     are, and not in its long tail.
     """
     widths, n_inner = np.diff(knots), len(knots) - 2
-    typical = np.median(widths)
+    typical = median(widths.tolist())
     stretched = np.maximum(widths / (2 * typical), 1)
     crowded = np.clip(
         2 * np.maximum(widths / typical, np.sqrt(widths / widths[::-1])), LEAST_CROWDING, 1
