@@ -22,6 +22,7 @@ MARGIN = 2.0
 ALL_STEPS, STEPS_RANGE = 3_000, (3, 127)  # thresholds tried in all and a column: the search's cost
 OTHER_FACTORS, LEAST_ROWS = 20, 500  # about how many more factors a column has; the least sample
 LEAST_VARIANCE, LEAST_MERIT = 1e-6, 1e-4  # below these, a term is empty or explains nothing
+FACTORS_AT_ONCE = 128  # with fewer, long data's time goes on reading the residuals again
 DIGITS = 7  # merits are rounded, so that rounding error does not order equal terms
 
 
@@ -99,7 +100,7 @@ class Dictionary:
                 for factor in term:
                     taken[i, used.column[factor]] = True
         scores = np.empty((len(flat), len(self.bends)))
-        for part in row_chunks(len(self.bends), self.bends.shape[1], least=16):
+        for part in row_chunks(len(self.bends), self.bends.shape[1], least=FACTORS_AT_ONCE):
             variances = spread @ self.bends[part].T ** 2
             scores[:, part] = _chi_square(scaled @ self.bends[part].T, variances)
         costs = self.line_cost + KIND_COST[self.factors.kind] + choice[:, None]
