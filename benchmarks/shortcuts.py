@@ -99,7 +99,7 @@ def products():
 
 def paths():
     call = fits(ours.ShrunkenGLMRegressor(), 1_000, 400)
-    yield "Diagonalised ridge, 1,000 x 400", "inv", *without(call, shrinkage, "SHARED_TERMS", 999)
+    yield "Tridiagonal ridge, 1,000 x 400", "inv", *without(call, shrinkage, "SHARED_TERMS", 999)
     call = fits(ours.ShrunkenGLMRegressor(), 100, 500)
     yield "Ridge on components, 100 x 500", "the columns", *without(call, ridge, "WIDE", 999)
     call = fits(ours.GLMClassifier(), 20_000, 20)

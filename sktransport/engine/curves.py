@@ -81,7 +81,7 @@ def curves_drawn(
 ) -> Floats:
     """Give each case's modelled risks, or else the weight drawn for each of the original rows."""
     if risks := _risks(splits, settings):
-        return np.array(risks)
+        return np.array(risks)[:, 0]
     drawn = zip(cases, splits, strict=True)
     weights = [np.bincount(origin[case.rows], own.row_weights(), size) for case, own in drawn]
     return np.asarray(np.sum(weights, axis=0))

@@ -65,13 +65,21 @@ class ModelledSplit(WeightedSplit):
         return self.sites.adjust(term, np.moveaxis(by_fold, 0, -1))
 
     def risks(self, solver: Solver) -> Floats:
-        """Apply the rule at every step, to give (steps, causes, arms)."""
-        weights, means = solver.weigh(self.weights, self.bounds), []
+        """Apply the rule at every step: give risks (steps, causes, arms) and rough variances."""
+        weights, parts = solver.weigh(self.weights, self.bounds), []
         for block in self.curves.sweep():
             predictions, outcomes = (part.reshape(-1, *part.shape[2:]) for part in block[1:3])
             term = solver.rule.update(self.term(weights, predictions, outcomes, binary=True), None)
-            means.append(solver.rule.means(term).reshape(block.predictions.shape[:3]))
-        return np.concatenate(means)
+            errors = (term.weights * term.residuals).T * term.study.share
+            figures = solver.rule.means(term), np.vecdot(errors, errors)
+            parts.append(np.reshape(figures, (2, *block.predictions.shape[:3])))
+        return np.concatenate(parts, axis=1)
+
+    @cached_property
+    def cost_of_censoring(self) -> Floats:
+        """What `RiskCurves.cost_of_censoring` gives under the bounded weights."""
+        weights = np.minimum(self.weights.weights, self.bounds.expected)
+        return self.curves.cost_of_censoring(weights * self.weights.study.share[:, None])
 
 
 class CompletedData(NamedTuple):
@@ -167,18 +175,18 @@ class ModelledCurves(AdjustedCurves):
 
     def __init__(self, copies: list[CompletedData], solver: Solver) -> None:
         super().__init__(copies, solver)
-        risks = np.mean([risks for copy in copies for risks in copy.risks], axis=0)
+        risks, variances = np.mean([risks for copy in copies for risks in copy.risks], axis=0)
         supported = self.study.timeline.first <= self.horizons.limit
         self.jumps = np.zeros_like(risks)
-        self.jumps[supported] = proper_jumps(risks[supported])
+        self.jumps[supported] = proper_jumps(risks[supported], variances[supported])
 
     def unfollowed(self, horizon: float) -> Floats:
         """Give each arm's share that is free of events then, but had hardly a chance to show it."""
         split: ModelledSplit = self.copies[0].splits[0]
-        steps = int(np.searchsorted(self.study.timeline.first, horizon, side="right"))
+        steps = np.searchsorted(self.study.timeline.first, [horizon], side="right")
         surviving, uncensored = split.curves.chances(steps)
         lost = surviving * (uncensored < LEAST_FOLLOWED)
-        return np.asarray(lost @ self._shares)
+        return np.asarray(lost[0] @ self._shares)
 
     @cached_property
     def _shares(self) -> Floats:
@@ -192,8 +200,10 @@ class ModelledCurves(AdjustedCurves):
             predictions, outcomes = split.curves.sums(sums.coefficients)
             # With no outcome model there is no prediction, even of a survival of one.
             predictions += 0 if split.population is None else sums.offset
-            terms.append(
-                split.term(split.weights, predictions, outcomes + sums.offset, sums.binary)
-            )
+            term = split.term(split.weights, predictions, outcomes + sums.offset, sums.binary)
+            if sums.binary and self.solver.guarded:
+                last = np.count_nonzero(sums.coefficients.any(axis=(2, 3)), axis=1) - 1
+                term = replace(term, censoring=split.cost_of_censoring[last.clip(0)].ravel())
+            terms.append(term)
         draws = None if copy.draws is None else np.diff(copy.draws, axis=1, prepend=0)
         return terms, None if draws is None else replace(sums, span=None).of(draws)

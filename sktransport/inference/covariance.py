@@ -62,8 +62,8 @@ class Joint:
         df = 1 / inverse.clip(1 / _MANY, 1)
         return np.sqrt(total), np.where(inverse * _MANY > 1, df, np.inf)
 
-    def for_logits(self) -> Self:
-        """Drop guard 3: few events make a risk's error skewed, which the logit scale allows for."""
+    def for_proportions(self) -> Self:
+        """Drop guard 3: few events make a risk's error skewed, which its interval allows for."""
         return type(self)(self.means, self.components)
 
     def completed(self, means: Floats, floors: Floats) -> Self:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, ndtr, ndtri, stdtr, stdtrit
 
 from sktransport._messages import InputError, check_one_of
 from sktransport._tables import format_interval, format_number, format_p
 from sktransport._typing import Data, Floats
+
+_LEAST_ERROR = 1e-7  # keeps a sample size within what the beta function can invert
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Estimate:
         What the quantity cannot pass, such as (0, 1) for a risk. Intervals stop there.
     level : float, default=0.95
         The coverage of the interval that is shown.
-    logit : bool, default=False
-        Whether it is a probability whose interval is found on the logit scale, as on a curve.
+    proportion : bool, default=False
+        Whether it is a point on a curve, whose interval leans away from 0 and 1.
 
     Examples
     --------
@@ -45,7 +47,7 @@ class Estimate:
     df: float = field(default=math.inf, kw_only=True)
     limits: tuple[float, float] = field(default=(-math.inf, math.inf), kw_only=True, compare=False)
     level: float = field(default=0.95, kw_only=True, compare=False)
-    logit: bool = field(default=False, kw_only=True, compare=False)
+    proportion: bool = field(default=False, kw_only=True, compare=False)
 
     def __post_init__(self) -> None:
         check_one_of("scale", self.scale, ("identity", "log"))
@@ -117,8 +119,8 @@ class Estimate:
         low, high : float
         """
         multiplier = quantile(self.level if level is None else level, self.df)
-        if self.logit:
-            ends = logit_interval(self.estimate, self.std_error, multiplier)
+        if self.proportion:
+            ends = proportion_interval(self.estimate, self.std_error, multiplier)
             return float(ends[0]), float(ends[1])
         half = multiplier * self.std_error
         low, high = self._natural(self._centre - half), self._natural(self._centre + half)
@@ -176,18 +178,16 @@ class Estimate:
         )
 
 
-def logit_interval(risk: Data, std_error: Data, multiplier: Data) -> Floats:
-    """Give the limits of probabilities, by the delta method on the logit scale.
+def proportion_interval(risk: Data, std_error: Data, multiplier: Data) -> Floats:
+    """Give Clopper and Pearson's limits at the sample size that has this standard error.
 
-    Under one event's worth of evidence that scale has no limits, and the plain ones widen it.
+    That is Korn and Graubard's interval. It counts at least one event's worth of evidence.
     """
-    sides, spread = np.multiply.outer([-1, 1], multiplier * np.ones_like(risk)), risk * (1 - risk)
-    limits = expit(
-        logit(risk) + sides * std_error / np.maximum(np.maximum(spread, std_error), 1e-300)
-    )
-    plain = (risk + sides * std_error).clip(0, 1)
-    wider = (spread < std_error) & (sides * (plain - limits) > 0)
-    return np.asarray(np.where(wider, plain, limits))
+    std_error = np.maximum(std_error, _LEAST_ERROR)
+    size = np.maximum(risk * (1 - risk), std_error) / std_error**2
+    counts = np.array([risk * size, (1 - risk) * size])
+    low, rest = np.where(counts > 0, betaincinv(counts, counts[::-1] + 1, ndtr(-multiplier)), 0)
+    return np.array([low, 1 - rest])
 
 
 def quantile(level: float, df: float) -> float:

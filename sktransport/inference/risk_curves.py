@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from sktransport._typing import Floats
+from sktransport._typing import Floats, Ints
 from sktransport.nuisance.hazards import Hazard
 from sktransport.samples.sample import Study
 
 _CELLS_IN_A_BLOCK = 100_000  # they stay in the processor's cache
-_CHECKPOINTS = 12
+_CHECKPOINTS, _STEPS_FOR_A_GUARD = 12, 40
+_TINY, _LEAST_VARIANCE = 1e-300, 1e-12
 
 
 class Block(NamedTuple):
@@ -72,11 +73,30 @@ class RiskCurves:
                 total += np.ascontiguousarray(np.moveaxis(part, 2, 0)) @ values
         return sums[0].swapaxes(0, 1), sums[1].swapaxes(0, 1)
 
-    def chances(self, steps: int) -> tuple[Floats, Floats]:
-        """Give each study row's chance of no event, and of no censoring, in the first steps."""
+    def chances(self, steps: Ints) -> tuple[Floats, Floats]:
+        """Give the chances (steps, study rows) of no event and of no censoring, roughly."""
         assert self.censoring is not None
-        events = np.sum([hazard.cumulative(steps) for hazard in self._own_hazards], axis=0)
-        return np.exp(-events), np.exp(-self.censoring.cumulative(steps))
+        events = np.sum([hazard.cumulative(steps[:, None]) for hazard in self._own_hazards], axis=0)
+        return np.exp(-events), np.exp(-self.censoring.cumulative(steps[:, None]))
+
+    def cost_of_censoring(self, weights: Floats) -> Floats:
+        """Give the factor (steps, arms) by which it should raise the variance of a risk."""
+        n_steps = len(self.study.timeline)
+        steps = np.unique(np.linspace(0, n_steps, _STEPS_FOR_A_GUARD).round().astype(np.intp))
+        surviving, uncensored = self.chances(steps)
+        floors = self.least_uncensored[(steps[1:] + steps[:-1] - 1) // 2][:, self.study.arm]
+        followed = np.maximum(np.sqrt(uncensored[1:] * uncensored[:-1]), floors)
+        variance, factors = np.zeros(len(self.study)), [np.ones(weights.shape[1])]
+        for before, after, chance in zip(surviving[:-1], surviving[1:], followed, strict=True):
+            staying = after / np.maximum(before, _TINY)
+            variance = variance * staying**2 + after * (1 - staying) / chance
+            factors.append(
+                variance @ weights**2 / np.maximum(after * (1 - after) @ weights**2, _TINY)
+            )
+        every_step = np.arange(1, n_steps + 1)
+        return np.column_stack(
+            [np.interp(every_step, steps, own) for own in np.transpose(factors)]
+        ).clip(1)
 
     def _blocks(self, start: int, stop: int) -> Iterator[Block]:
         study, shape = self.study, (1, len(self.hazards), *self.hazards[0].stratum.shape)
@@ -136,9 +156,15 @@ def _accumulate(risks: Floats, hazards: Floats, shocks: Floats | None = None) ->
     return hazards
 
 
-def proper_jumps(risks: Floats) -> Floats:
-    """Give the jumps of the nearest curves that rise from zero and together stay within one."""
-    rising = np.apply_along_axis(lambda curve: isotonic_regression(curve).x, 0, risks).clip(0, 1)
+def proper_jumps(risks: Floats, variances: Floats) -> Floats:
+    """Give the jumps of the nearest curves that rise from zero and together stay within one.
+
+    Each step counts by its precision, so that a noisy tail cannot drag down what comes before it.
+    """
+    rising, noise = np.empty_like(risks), np.maximum.accumulate(variances) + _LEAST_VARIANCE
+    for curve in np.ndindex(risks.shape[1:]):
+        rising[:, *curve] = isotonic_regression(risks[:, *curve], weights=1 / noise[:, *curve]).x
+    rising = rising.clip(0, 1)
     jumps = np.diff(rising, axis=0, prepend=0)
     total = rising.sum(axis=1, keepdims=True)
     wanted, allowed = (np.diff(curve, axis=0, prepend=0) for curve in (total, total.clip(max=1)))

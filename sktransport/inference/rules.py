@@ -17,7 +17,7 @@ Refit = Callable[[Floats], Floats] | None
 
 # How far inside the outcome's range a prediction is kept, so that its logit is finite.
 _MARGIN = 1e-6
-_ROUNDING = 1e-12
+_ROUNDING, _TINY = 1e-12, 1e-300
 _SETTLED, _MAX_STEPS = 1e-12, 200
 
 
@@ -93,15 +93,19 @@ class Targeted(Imputation):
     def update(self, term: Term, refit: Refit) -> Term:
         """Shift the predictions on the logit scale: all alike, or in proportion to the weight."""
         outcome = term.study.predictions + term.residuals
-        low, high = (0, 1) if term.binary else (outcome[term.seen].min(), outcome[term.seen].max())
+        shown = (0, 1) if term.binary else term.limits or outcome[term.seen]
+        low, high = np.min(shown), np.max(shown)
         span, samples = (high - low) or 1.0, (term.study, term.population)
         odds = [1 / ((s.predictions - low) / span).clip(_MARGIN, 1 - _MARGIN) - 1 for s in samples]
         slopes = [np.ones(1)] * 2
         if self.fluctuation == "covariate":
-            slopes = [np.maximum(s.weights / term.weights.max(axis=0), _ROUNDING) for s in samples]
+            slopes = [
+                np.maximum(s.weights / term.weights.max(axis=0, initial=1), _ROUNDING)
+                for s in samples
+            ]
         weights = term.weights * term.study.share[:, None]
-        weights /= weights.sum(axis=0)
-        goal = (np.vecdot(weights.T, outcome.T) - low) / span
+        weights /= np.maximum(weights.sum(axis=0), _TINY)
+        goal = np.vecdot(weights.T, outcome.T - low) / span
         shift = _solve_for_shift(goal, odds[0], slopes[0], weights)
         shifted = (_shifted(part, shift * slope) for part, slope in zip(odds, slopes, strict=True))
         return term.with_predictions(*(low + span * part for part in shifted))
@@ -120,7 +124,9 @@ def _shifted(odds_against: Floats, shift: Floats) -> Floats:
 def _solve_for_shift(goal: Floats, odds_against: Floats, slope: Floats, weights: Floats) -> Floats:
     """Bring each column's weighted mean to its goal, by Newton's method within a bracket."""
     # With no events, or nothing else, no finite shift is enough.
-    ends = np.select([goal <= _ROUNDING, goal >= 1 - _ROUNDING], [-np.inf, np.inf])
+    ends = np.select(
+        [(goal <= _ROUNDING) & weights.any(axis=0), goal >= 1 - _ROUNDING], [-np.inf, np.inf]
+    )
     shift, (lower, upper) = np.zeros(len(goal)), np.full((2, len(goal)), [[-np.inf], [np.inf]])
     for _ in range(_MAX_STEPS):
         means = _shifted(odds_against, shift * slope)
@@ -129,7 +135,7 @@ def _solve_for_shift(goal: Floats, odds_against: Floats, slope: Floats, weights:
             break
         lower, upper = np.where(score > 0, shift, lower), np.where(score < 0, shift, upper)
         rate, reach = np.vecdot(weights.T, (means * (1 - means) * slope).T), 2 + np.abs(shift)
-        step = np.where(settled, 0, score / np.maximum(rate, np.abs(score) / reach + 1e-300))
+        step = np.where(settled, 0, score / np.maximum(rate, np.abs(score) / reach + _TINY))
         outside = ~settled & ((shift + step <= lower) | (shift + step >= upper))
         shift += step
         shift[outside] = (lower[outside] + upper[outside]) / 2

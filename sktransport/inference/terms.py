@@ -48,6 +48,10 @@ class Term:
     """Whether the study row shows the column's outcome; elsewhere its residual means nothing."""
     binary: bool
     normalized: bool = False
+    censoring: Floats | float = 1.0
+    """The factor by which censoring is expected to raise the variance of a binary outcome."""
+    limits: tuple[float, float] | None = None
+    """The outcome's range, if it is not binary and not just what the rows show."""
 
     @cached_property
     def weights(self) -> Floats:

@@ -158,6 +158,7 @@ def expected_powers(
         kurtosis = 1 - 3 * noise
     capped = np.minimum(raw.population.weights, bounds.expected)
     capped /= np.maximum(1, share @ np.minimum(raw.weights, bounds.used) / _MISCALIBRATED)
+    capped *= term.censoring
     parts = capped * noise
     second = term.population.mean(parts)
     parts *= capped**2 * kurtosis

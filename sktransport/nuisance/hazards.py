@@ -36,9 +36,9 @@ class Hazard:
         hazards *= self.relative[self.interval[steps]]
         return hazards
 
-    def cumulative(self, steps: Ints | int) -> Floats:
-        """Add up each cell's hazards over its first ``steps`` steps."""
-        total = np.zeros(self.stratum.shape)
+    def cumulative(self, steps: Ints) -> Floats:
+        """Add up the hazards over the first ``steps`` steps, which broadcast with the cells."""
+        total = np.zeros(np.broadcast_shapes(steps.shape, self.stratum.shape))
         for j, relative in enumerate(self.relative):
             sums = np.cumsum(self.baseline * (self.interval == j)[:, None], axis=0)
             total += np.vstack([0 * sums[0], sums])[steps, self.stratum] * relative

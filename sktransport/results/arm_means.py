@@ -196,10 +196,12 @@ class ArmMeans(Printable):
             limits = float(coefficients.clip(max=0).sum()), float(coefficients.clip(min=0).sum())
         value = float(np.clip(coefficients @ self._joint.means, *limits))
         on_a_curve = bool(self._outcome) and limits == (0, 1)
-        std_error, df = (self._joint.for_logits() if on_a_curve else self._joint).spread(
+        std_error, df = (self._joint.for_proportions() if on_a_curve else self._joint).spread(
             coefficients
         )
-        return Estimate(value, std_error, df=df, limits=limits, level=self.level, logit=on_a_curve)
+        return Estimate(
+            value, std_error, df=df, limits=limits, level=self.level, proportion=on_a_curve
+        )
 
     def _on_log_scale(self, arm: Any, reference: Any, odds: bool) -> Estimate:
         """Divide two means, or their odds, and use the delta method for the logarithm."""

@@ -8,7 +8,7 @@ import numpy as np
 from sktransport._typing import Bools, Floats
 from sktransport.inference.bands import band_multipliers, pool_units
 from sktransport.inference.curves import ArmCurves
-from sktransport.inference.estimate import logit_interval, quantile
+from sktransport.inference.estimate import proportion_interval, quantile
 from sktransport.results.measures import Measure, counted_causes
 from sktransport.samples.sample import Study
 
@@ -75,7 +75,7 @@ def curve_rows(
             sides = np.multiply.outer(multipliers * error, [-1, 1]).swapaxes(1, 2)
             pointwise, band = (estimate + sides).clip(-1, 1)
         else:
-            pointwise, band = (logit_interval(estimate, error, own) for own in multipliers)
+            pointwise, band = (proportion_interval(estimate, error, own) for own in multipliers)
             band = _extend(band, inside, rising=measure.kind == "risk")
             band = np.array([np.minimum(band[0], pointwise[0]), np.maximum(band[1], pointwise[1])])
         columns = times, at_risk[:, used].sum(axis=1), estimate, error, *pointwise, *band
@@ -88,7 +88,7 @@ def _solve(curves: ArmCurves, measure: Measure, times: Floats, contrasts: Floats
     parts = []
     for own in np.split(times, range(size, len(times), size)):
         joint, _, samples = curves.distribution(measure.sums(curves.study, own))
-        joint = joint if (contrasts < 0).any() else joint.for_logits()
+        joint = joint if (contrasts < 0).any() else joint.for_proportions()
         joint = joint.mapped(matrix := np.kron(np.eye(len(own)), contrasts).astype(float))
         parts.append(np.vstack([joint.means, *joint.spreads(), pool_units(samples) @ matrix.T]))
     figures = np.hstack(parts).reshape(-1, len(times), len(contrasts))

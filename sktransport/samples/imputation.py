@@ -44,10 +44,11 @@ class _Chain:
         self.arm_and_outcome: tuple[int, int] | None = None
         if isinstance(sample, Study):
             self.strata = by_first_appearance(sample.arm)
-            self.arm_and_outcome = len(columns), len(columns) + 2
-            values = np.column_stack([values, self.strata, sample.observed, sample.outcome])
+            clues = sample.outcome_clues()
+            self.arm_and_outcome = len(columns), len(columns) + len(clues)
+            values = np.column_stack([values, self.strata, *clues])
             arm = Column("arm", tuple(range(len(sample.arms))))
-            columns = (*columns, arm, Column("observed"), Column("outcome"))
+            columns = (*columns, arm, *map(Column, range(len(clues))))
         self.table, self.rng = Table(values, ColumnEncoding(columns)), rng
         self.sources = np.array(self.table.encoding.sources())
         self.units = np.arange(len(sample)) if sample.clusters is None else sample.clusters

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from sktransport._messages import InputError, arg
-from sktransport._typing import Bools, Floats, Ints
+from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.follow_up import Timeline
 from sktransport.samples.sites import Category, Tie
 from sktransport.samples.table import Table
@@ -121,6 +121,18 @@ class Study(Sample):
         """For each arm, the outcome that all its rows share; NaN if they differ."""
         by_arm = (self.outcome[rows] for rows in self.seen.T)
         return np.array([np.nan if np.ptp(outcomes) else outcomes[0] for outcomes in by_arm])
+
+    def outcome_clues(self) -> list[Data]:
+        """Give what imputation needs to know of the outcome, the chief part last.
+
+        For a time to an event that is White and Royston's: the cause and the cumulative hazard.
+        """
+        if not self.causes:
+            return [self.observed, self.outcome]
+        leaving = np.bincount(self.steps, minlength=len(self.timeline) + 1)
+        events = np.bincount(self.steps, self.cause > 0, len(leaving))
+        hazard = np.cumsum(events / np.cumsum(leaving[::-1])[::-1].clip(1))[self.steps]
+        return [*(self.cause == code + 1 for code in range(len(self.causes))), hazard]
 
     def count_distinct(self, seen: Bools) -> Ints:
         """Count the rows marked in each column; a cluster of exact copies counts once."""

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from scipy.optimize import brentq, minimize
+from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier
 
 import sktransport as skt
 from sktransport.datasets import make_survival
+from sktransport.inference.risk_curves import proper_jumps
 from sktransport.samples.follow_up import Timeline
 from tests.simulated import TEXTBOOK, censored_trial, changed, event_rate, logistic, run, with_glms
 
@@ -145,15 +147,47 @@ def test_a_median_s_limits_are_where_the_curve_reaches_those_of_a_half():
     time = np.arange(1.0, 101)
     median = skt.kaplan_meier(time, np.ones(100)).quantile(0.5)
     assert median.estimate == 50.5
-    assert median.conf_int() == (41, 60)  # the order statistics of the sign test, near enough
-    assert skt.kaplan_meier(time, time < 55).quantile(0.5).conf_int() == (41, np.inf)
+    assert median.conf_int() == (40, 61)  # the order statistics of the sign test
+    assert skt.kaplan_meier(time, time < 55).quantile(0.5).conf_int() == (40, np.inf)
+
+
+def test_with_no_censoring_a_risk_has_the_exact_binomial_limits():
+    risk = skt.kaplan_meier(np.arange(1, 401), np.ones(400)).risk(12)
+    assert risk.conf_int() == pytest.approx(tuple(binomtest(12, 400).proportion_ci()))
+
+
+def test_a_wild_tail_does_not_move_the_start_of_a_curve():
+    risks = np.array([0.1, 0.2, 0.3, -5.0])[:, None, None]
+    variances = np.array([1e-4, 1e-4, 1e-4, 25])[:, None, None]
+    found = proper_jumps(risks, variances).cumsum()
+    assert found == pytest.approx([0.1, 0.2, 0.3, 0.3], abs=1e-4)
+
+
+def test_the_expected_cost_of_censoring_is_greenwood_s_over_the_binomial_variance():
+    data = censored_trial(3000)
+    data = changed(data, X=0 * data.X, treatment=None)
+    risk = run(with_glms(skt.AIPW, cv=1), data).risk(7)
+    greenwood = risk.unadjusted.std_error**2
+    assert risk.workings.expected_powers[0, 0] == pytest.approx(greenwood, rel=0.02)
+    assert greenwood > 1.3 * risk.estimate * (1 - risk.estimate) / 3000
+
+
+def test_imputation_keeps_a_covariate_s_tie_to_the_hazard():
+    data = censored_trial(4000)
+    gaps = data.X.assign(age=data.X.age.mask(np.random.default_rng(0).random(4000) < 0.4))
+    model = skt.TransportImputation(n_bootstrap=4, n_imputations=2)
+    complete, imputed = (
+        run(model, own).risk(3).mean(0).estimate for own in (data, changed(data, X=gaps))
+    )
+    before = run(model, data).unadjusted.risk(3).mean(0).estimate
+    assert abs(imputed - complete) < 0.15 * (complete - before)
 
 
 def test_a_band_has_the_critical_value_of_a_brownian_bridge():
     time = np.arange(1.0, 2001)
     frame = skt.kaplan_meier(time, np.ones(2000)).to_frame("risk", times=np.arange(200, 1801, 4))
     middle = frame[frame.time == 1000].iloc[0]
-    multiplier = np.log(middle.band_high / (1 - middle.band_high)) / (4 * middle.std_error)
+    multiplier = (middle.band_high - 0.5) / middle.std_error
     assert multiplier == pytest.approx(3.05, abs=0.12)  # Nair's, for the range from 0.1 to 0.9
 
 
