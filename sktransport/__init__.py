@@ -8,6 +8,7 @@ from sktransport.compose.functions import compare, estimate
 from sktransport.compose.scoring import make_nuisance_scorer
 from sktransport.diagnostics.diagnostics import Diagnostics
 from sktransport.diagnostics.overlap import OverlapWarning
+from sktransport.estimators.longitudinal import LongitudinalDR, LongitudinalTMLE
 from sktransport.estimators.observational import AIPW, IPTW, IPTWRA, TMLE, GFormula
 from sktransport.estimators.transport import (
     TransportDR,
@@ -26,6 +27,8 @@ from sktransport.results.rows import RowValues, Workings
 from sktransport.results.subgroup_curves import SubgroupCurves
 from sktransport.results.subgroup_results import SubgroupResults, WaldTest
 from sktransport.results.survival import SurvivalResult
+from sktransport.samples.long_format import from_long
+from sktransport.samples.periods import Period
 from sktransport.samples.summary import TargetSummary
 from sktransport.sensitivity.bounds import Sensitivity
 
@@ -44,7 +47,10 @@ __all__ = [
     "InputError",
     "InputWarning",
     "Listing",
+    "LongitudinalDR",
+    "LongitudinalTMLE",
     "OverlapWarning",
+    "Period",
     "Result",
     "RowValues",
     "Sensitivity",
@@ -66,6 +72,7 @@ __all__ = [
     "cross_validated_auc",
     "datasets",
     "estimate",
+    "from_long",
     "kaplan_meier",
     "learners",
     "make_nuisance_scorer",

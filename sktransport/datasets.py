@@ -1,5 +1,6 @@
-"""Published simulation designs, with their true values."""
+"""Simulation designs, with their true values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias
@@ -7,13 +8,17 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import expit
 
+from sktransport._extras import require
 from sktransport._messages import check_count, check_one_of
 from sktransport._typing import Data, Floats, Ints
+from sktransport.samples.periods import Period
 
 __all__ = [
+    "LongitudinalData",
     "ObservationalData",
     "SurvivalData",
     "TransportData",
+    "make_longitudinal",
     "make_observational",
     "make_survival",
     "make_transport",
@@ -106,6 +111,26 @@ class SurvivalData:
         """
         X, mass = _survival_quadrature()
         return np.asarray(np.exp(-horizon * _event_rates(X)) @ mass)
+
+
+@dataclass(frozen=True, eq=False)
+class LongitudinalData:
+    """A simulated cohort, one row a person.
+
+    Attributes
+    ----------
+    X : pandas.DataFrame
+        The baseline W1 and W2, and for each period k its covariate Lk, treatment Ak, follow-up Ck
+        and event Yk.
+    baseline : list of str
+        The baseline's columns.
+    periods : list of Period
+        The periods' columns.
+    """
+
+    X: Data
+    baseline: list[str]
+    periods: list[Period]
 
 
 def make_transport(
@@ -255,6 +280,67 @@ def make_survival(
     return SurvivalData(
         X, np.minimum(time, end), (time <= end).astype(np.intp), treatment, X_target
     )
+
+
+def make_longitudinal(
+    n: int = 2000,
+    n_periods: int = 4,
+    *,
+    regime: Callable[[Floats], Data] | None = None,
+    random_state: _Seed = None,
+) -> LongitudinalData:
+    """Draw a cohort in which treatment, drop-out and death all respond to health. It needs pandas.
+
+    Treatment lowers the covariate, which raises the chances of treatment, drop-out and death. The
+    true risk by period 4 is 0.153 if always treated, and 0.306 if never.
+
+    Parameters
+    ----------
+    n : int, default=2000
+        The number of people.
+    n_periods : int, default=4
+        The number of periods.
+    regime : callable, optional
+        Gives the treatment from the period's covariate. Then no one drops out, so a large draw's
+        share of events is that regime's true risk.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the draw.
+
+    Returns
+    -------
+    LongitudinalData
+
+    Examples
+    --------
+    >>> from sktransport.datasets import make_longitudinal
+    >>> always = make_longitudinal(200_000, regime=lambda health: 1, random_state=0)
+    >>> print(always.X["Y4"].mean().round(2))
+    0.15
+    """
+    check_count("n", n, 1)
+    check_count("n_periods", n_periods, 1)
+    rng = np.random.default_rng(random_state)
+
+    def draw(log_odds: Floats) -> Floats:
+        return np.asarray(rng.random(n) < expit(log_odds), dtype=float)
+
+    w1, w2 = rng.standard_normal(n), draw(np.zeros(n))
+    columns, health, treated = {"W1": w1, "W2": w2}, np.zeros(n), np.zeros(n)
+    dead, lost = np.zeros((2, n), dtype=bool)
+    for k in range(1, n_periods + 1):
+        blank = np.where(dead | lost, np.nan, 0)
+        health = 0.6 * health - 0.5 * treated + 0.3 * w1 + rng.normal(0, 0.8, n)
+        treated = draw(0.6 * health + 0.3 * w2 + (k > 1) * (3.6 * treated - 1.8))
+        treated = treated if regime is None else regime(health) * np.ones(n)
+        stays = draw(3 - 0.4 * health + 0.3 * treated) if regime is None else np.ones(n)
+        lost = lost | (stays + blank == 0)
+        dead = dead | (
+            ~lost & (draw(-2.6 + 0.5 * health - 0.6 * treated + 0.3 * w1 + 0.2 * w2) > 0)
+        )
+        columns |= {f"L{k}": health + blank, f"A{k}": treated + blank, f"C{k}": stays + blank}
+        columns[f"Y{k}"] = np.where(lost, np.nan, dead)
+    periods = [Period([f"L{k}"], f"A{k}", f"C{k}", f"Y{k}") for k in range(1, n_periods + 1)]
+    return LongitudinalData(require("pandas", "pandas").DataFrame(columns), ["W1", "W2"], periods)
 
 
 def _event_rates(X: Floats) -> Floats:

@@ -106,7 +106,11 @@ class Roles:
         if outcome.numeric and not self.event:
             _note_reading(outcome, "For a binary outcome, pass --event.")
             return outcome.values.rename(self.outcome)
-        return self._as_binary(outcome)
+        return self._as_binary(
+            outcome,
+            "Some rows must have no event, and a blank cell counts as missing. A quantity must be "
+            "plain numbers.",
+        )
 
     def read_status(self, file: DataFile) -> tuple[pd.Series | None, Any]:
         """Read how each row's follow-up ended, and the label that means censored."""
@@ -122,7 +126,8 @@ class Roles:
                 )
             return status.values == 0, None
         if self.event:
-            return self._as_binary(status), None
+            advice = "--non-event censors a cause; to keep the causes apart, leave --event out."
+            return self._as_binary(status, advice), None
         reversed_ = re.search("cnsr|cens", status.name, re.IGNORECASE)
         if not self.non_event and (reversed_ or not (0 in status.levels or status.levels == [1])):
             raise file.source.error(
@@ -130,13 +135,14 @@ class Roles:
                 "or the censored value with --non-event. If 1 means censored, pass the column as "
                 "--censored."
             )
-        text = self.non_event[0] if self.non_event else "0" if 0 in status.levels else None
-        censored = 0 if text is None else labels.find_level(status, text, "--non-event")
+        if status.levels == [1] and not self.non_event:
+            return status.values, None
+        censored = labels.find_level(status, (*self.non_event, "0")[0], "--non-event")
         if status.labels or len(status.levels) > 2:
             note(f"{status.name!r} has {status.describe()}; all but {censored!r} are events.")
         return labels.as_categories(status)[0], censored
 
-    def _as_binary(self, outcome: Variable) -> pd.Series:
+    def _as_binary(self, outcome: Variable, advice: str) -> pd.Series:
         events = {labels.find_level(outcome, text, "--event") for text in self.event}
         others = {labels.find_level(outcome, text, "--non-event") for text in self.non_event}
         (named,) = labels.as_categories(outcome)
@@ -144,9 +150,7 @@ class Roles:
         if not (events and rest) or (rest != others and (others or len(rest) > 1)):
             raise outcome.file.source.error(
                 f"the outcome {outcome.name!r} has {outcome.describe()}. Name each value "
-                "once, with --event, --non-event or, if it means missing, --na. Some rows must "
-                "have no event, and a blank cell counts as missing. A quantity must be plain "
-                "numbers."
+                f"once, with --event, --non-event or, if it means missing, --na. {advice}"
             )
         return named.isin(events).astype(float).where(named.notna()).rename(outcome.name)
 

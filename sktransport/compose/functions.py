@@ -10,6 +10,7 @@ from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.compose.leakage import check_search, check_step
 from sktransport.compose.wrappers import transform, unwrap, with_column_names
+from sktransport.estimators.longitudinal import LongitudinalEstimator
 from sktransport.estimators.transport import TransportEstimator
 from sktransport.inference.estimate import Estimate
 from sktransport.results.comparison import Comparison, line_up
@@ -42,7 +43,8 @@ def estimate(model: Any, X_target: Data = None, **options: Any) -> AnyResult:
     """
     chain = unwrap(model)
     estimator: Any = with_column_names(chain)
-    transport = isinstance(estimator, TransportEstimator)
+    either = isinstance(estimator, LongitudinalEstimator)
+    transport = X_target is not None if either else isinstance(estimator, TransportEstimator)
     if transport == (X_target is None):
         need = "needs a target: estimate(model, X_target)" if transport else "takes no X_target"
         raise InputError(f"{type(estimator).__name__} {need}.")

@@ -11,7 +11,6 @@ from sktransport._typing import Data
 from sktransport.compose.wrappers import transform, unwrap
 from sktransport.diagnostics.nuisance_fit import assess
 from sktransport.engine.fit import fit
-from sktransport.estimators.transport import TransportEstimator
 from sktransport.nuisance.density_ratio import fit_classifiers
 from sktransport.samples.imputation import impute
 from sktransport.samples.population import Population
@@ -39,7 +38,7 @@ class NuisanceScorer:
             settings = replace(settings, cv=_FOLDS, n_repeats=1)
             fitted = fit(fitted.study, settings)
         population, fits = Population("ATE"), fitted.fits
-        if self.X_target is not None and isinstance(chain.estimator, TransportEstimator):
+        if self.X_target is not None and settings.learners.density_ratio is not None:
             rows = transform(chain.steps, self.X_target)
             weights, clusters = self.sample_weight, self.clusters
             target = read_target(rows, fitted.study, weights, clusters, new_levels=True)

@@ -35,7 +35,7 @@ def balance_table(
             yield name, moments(study.survey * study.observed) + goal, moments(pooled) + goal
             return
         arms = range(len(study.arms))
-        raw = [moments(study.survey * (study.arm == arm)) for arm in arms]
+        raw = [moments(study.survey * rows) for rows in study.members.T]
         after = [moments(None if weights is None else weights[:, arm]) for arm in arms]
         for arm in arms[1:]:
             yield f"{study.arms[arm]} vs {study.arms[0]}", raw[arm] + raw[0], after[arm] + after[0]

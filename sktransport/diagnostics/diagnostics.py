@@ -112,6 +112,15 @@ class Diagnostics(Printable):
         )
 
     @property
+    def periods(self) -> Listing:
+        """For treatments over time: each regime's followers in each period, and their weights.
+
+        Followers have kept to the regime, were free of the event at the period's start and were
+        followed to its end. The weights are cumulative; the largest is a multiple of their mean.
+        """
+        return self._findings.periods
+
+    @property
     def propensity(self) -> Listing:
         """The distribution of each non-control arm's modelled probability."""
         study, propensity = self._analysis.study, self._findings.propensity
@@ -189,7 +198,7 @@ class Diagnostics(Printable):
         study, rule = self._analysis.study, self._analysis.rule
         observed = study.survey * study.observed
         shares = rule.shares if isinstance(rule, MatchedWeighting) else observed
-        sizes = np.bincount(study.arm, shares)
+        sizes = shares @ study.members
         return np.asarray(self._weights @ (sizes / self._weights.sum(axis=0)))
 
     def _by_arm(self, values: Floats) -> dict[Any, Any]:
@@ -198,6 +207,7 @@ class Diagnostics(Printable):
     def _blocks(self) -> list[Block]:
         tables = {
             "Weights and support": self.weights,
+            "Followers by period": self.periods,
             "Propensity": self.propensity,
             "Balance": self.balance,
             "Nuisance models": self.nuisances,

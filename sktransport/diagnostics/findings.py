@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sktransport._messages import InputWarning, arg, warn_caller
+from sktransport._tables import Listing
 from sktransport._typing import Floats
 from sktransport.diagnostics import overlap
 from sktransport.diagnostics.balance import worsened_balance
@@ -23,6 +24,7 @@ from sktransport.samples.subgroups import Case
 from sktransport.samples.units import effective_size
 
 _RATIOS_KEPT = 20_000
+NO_ROWS = Listing.of([])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,8 @@ class Findings:
     """The density ratio with survey weights, in the study and in a sample of the target."""
     rounded: list[int]
     """The columns that were rounded alike for the models behind the weights."""
+    periods: Listing = NO_ROWS
+    """Each regime's followers in each period."""
 
     def lines(self, where: str = "") -> list[str]:
         """Word the concerns and cautions."""

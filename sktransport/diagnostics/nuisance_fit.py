@@ -61,6 +61,7 @@ def assess(
 ) -> Iterator[NuisanceFit]:
     """Score each nuisance of one split, beside the best constant."""
     study, own = fit.study, fit.held_out
+    yield from fit.assessed
     given, survey = (np.arange(len(study)), study.arm), study.survey
     if own.predictions is not None:
         parts, predicted = fit.models["outcome"].parts, own.predictions[given]

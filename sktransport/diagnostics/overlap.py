@@ -9,12 +9,12 @@ from sktransport.samples.profile import Profile, name_largest, standardized_diff
 
 # Shares of the population: beyond the range of one column, or beyond the largest weight, which
 # combines all columns and so is exceeded more readily.
-_WARN_COLUMN, _WARN_WEIGHT, _REFUSE = 0.1, 0.2, 0.9
+_WARN_COLUMN, WARN_WEIGHT, _REFUSE = 0.1, 0.2, 0.9
 # A smaller share is refused if the column also looks differently coded: it has two values in the
 # study, or is this many times as spread out elsewhere.
 _REFUSE_RECODED, _TIMES_THE_SPREAD = 0.25, 5
 # An arm is thin if weighting leaves it fewer effective rows than this, and under this share.
-_THIN_ROWS, _THIN_SHARE = 20, 0.2
+THIN_ROWS, THIN_SHARE = 20, 0.2
 _TINY = 1e-24
 _REMEDY = (
     f"Check that the units agree{arg(', and with a Pipeline call sktransport.estimate')}. "
@@ -78,7 +78,7 @@ def find_concerns(
         concerns.append(
             f"part of the population is outside the range of {support.describe(arm)} ({shares})"
         )
-    if weights.max() > _WARN_WEIGHT:
+    if weights.max() > WARN_WEIGHT:
         arm = int(weights.argmax())
         concerns.append(
             f"{weights.max():.0%} of the population is unlike anyone in {support.describe(arm)}, "
@@ -89,7 +89,7 @@ def find_concerns(
         f"the {rows[arm]} rows of {support.study.describe_arm(arm)} count for only {size:.1f} "
         f"after weighting, chiefly for {_most_shifted(support, arm)}"
         for arm, size in enumerate(effective_sizes)
-        if size < min(_THIN_ROWS, _THIN_SHARE * rows[arm])
+        if size < min(THIN_ROWS, THIN_SHARE * rows[arm])
     ]
 
 

@@ -1,6 +1,7 @@
 """The bootstrap: refit everything on resampled units."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle
 
@@ -9,10 +10,12 @@ import numpy as np
 from sktransport._messages import InputError
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
+from sktransport.engine.fit import fit_splits
 from sktransport.engine.settings import Settings
 from sktransport.inference.rules import WeightedRegression
 from sktransport.nuisance.folds import Folds, untrained_arms
-from sktransport.nuisance.study_models import StudyFit, fit_study
+from sktransport.nuisance.study_models import StudyFit
+from sktransport.samples.cohort import NoFollowersError
 from sktransport.samples.population import Population
 from sktransport.samples.resampling import resample
 from sktransport.samples.sample import Study
@@ -44,7 +47,9 @@ def _refit(
     settings: Settings,
     seed: list[int],
 ) -> Floats:
-    rng = np.random.default_rng(seed)
+    rng, fitting = np.random.default_rng(seed), settings
+    if isinstance(settings.rule, WeightedRegression):  # which fits its own outcome model
+        fitting = replace(settings, learners=replace(settings.learners, outcome=None))
     for _ in range(_ATTEMPTS):
         drawn, theirs, rows = resample(study, population, rng)
         theirs = theirs.at_complete_sites(drawn, settings.compares_arms)
@@ -52,17 +57,13 @@ def _refit(
         groups = None if theirs.target is None else theirs.target.groups
         enough = groups is None or (len(groups) > 0 and (len(folds) == 1 or np.ptp(groups) > 0))
         if enough and not untrained_arms(drawn, own_folds).any() and all(map(_estimable, cases)):
-            break
-    else:
-        raise InputError(
-            "The bootstrap keeps drawing samples in which an arm or a subgroup is empty. Merge the "
-            "small ones, or use a doubly robust estimator, which needs no bootstrap."
-        )
-    learners = settings.learners
-    if isinstance(settings.rule, WeightedRegression):
-        learners = replace(learners, outcome=None)  # the rule fits its own
-    fit = fit_study([(drawn, own_folds, int(rng.integers(2**31)))], learners, settings.workers)[0]
-    return statistic(fit, theirs, cases, rows, settings)
+            split = drawn, own_folds, int(rng.integers(2**31))
+            with suppress(NoFollowersError):
+                return statistic(fit_splits([split], fitting)[0], theirs, cases, rows, settings)
+    raise InputError(
+        "The bootstrap keeps drawing samples in which an arm or a subgroup is empty. Merge the "
+        "small ones, or use a doubly robust estimator, which needs no bootstrap."
+    )
 
 
 def _estimable(case: Case) -> bool:

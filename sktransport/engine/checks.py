@@ -6,8 +6,9 @@ from sktransport._messages import InputError, arg
 from sktransport.engine.settings import ROLES, Settings
 from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.checks import check_far_values, check_gaps, check_study_values
+from sktransport.samples.cohort import Cohort
 from sktransport.samples.population import Population
-from sktransport.samples.sample import Study
+from sktransport.samples.sample import Sample, Study
 from sktransport.samples.sites import share_assigned_whole
 from sktransport.samples.subgroups import Case
 from sktransport.samples.table import Table
@@ -100,6 +101,8 @@ def _check_values(study: Study, settings: Settings) -> None:
     if settings.n_imputations:
         check_gaps(study, "X", study)
     check_study_values(study, settings.continuous, settings.keep_far_values)
+    if isinstance(study, Cohort) and not settings.keep_far_values:
+        check_far_values(Sample(Table(study.history, study.history_encoding)), "X")
 
 
 def _libraries(settings: Settings) -> dict[str, str]:

@@ -6,11 +6,14 @@ import numpy as np
 
 from sktransport._parallel import Workers
 from sktransport._typing import Floats, Ints
+from sktransport.engine.regimes import read_regimes
+from sktransport.engine.sequential import CohortFit
 from sktransport.engine.settings import Settings
 from sktransport.engine.terms import Reading
 from sktransport.inference.adjusted_curves import CompletedData, ModelledSplit, WeightedSplit
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.product_limit import RiskSets
+from sktransport.inference.regimes import RegimeSplit
 from sktransport.inference.risk_curves import RiskCurves
 from sktransport.inference.rules import WeightedRegression
 from sktransport.inference.terms import Term
@@ -19,12 +22,16 @@ from sktransport.nuisance.hazards import Hazard, fit_hazards
 from sktransport.nuisance.study_models import event_learners
 from sktransport.samples.subgroups import Case
 
+Split = WeightedSplit | RegimeSplit
+
 
 def read_split(
     reading: Reading, case: Case, weights: Term, bounds: Bounds, settings: Settings, solving: bool
-) -> WeightedSplit:
+) -> Split:
     """Keep what the case's curves need. Unless ``solving`` for their errors, only their means."""
     fit, study, rule = reading.fit, case.study, settings.rule
+    if isinstance(fit, CohortFit):
+        return read_regimes(fit, reading.from_baseline, case, weights, settings)
     allocation = np.ones(len(study.arms)) if "propensity" in fit.models else fit.allocation
     if not settings.models_hazards:
         return WeightedSplit(weights, bounds, allocation)
@@ -63,7 +70,7 @@ def read_split(
 def gather_curves(
     cases: list[Case],
     analyses: list[Analysis],
-    splits: list[list[WeightedSplit]],
+    splits: list[list[Split]],
     draws: Floats | None,
     settings: Settings,
 ) -> list[CompletedData]:
@@ -77,18 +84,24 @@ def gather_curves(
 
 
 def curves_drawn(
-    splits: list[WeightedSplit], cases: list[Case], origin: Ints, size: int, settings: Settings
+    splits: list[Split], cases: list[Case], origin: Ints, size: int, settings: Settings
 ) -> Floats:
     """Give each case's modelled risks, or else the weight drawn for each of the original rows."""
     if risks := _risks(splits, settings):
         return np.array(risks)[:, 0]
     drawn = zip(cases, splits, strict=True)
-    weights = [np.bincount(origin[case.rows], own.row_weights(), size) for case, own in drawn]
+    weights = [
+        np.bincount(origin[case.rows], own.row_weights(), size)
+        for case, own in drawn
+        if isinstance(own, WeightedSplit)
+    ]
     return np.asarray(np.sum(weights, axis=0))
 
 
-def _risks(splits: list[WeightedSplit], settings: Settings) -> list[Floats]:
-    return [own.risks(settings.solver) for own in splits if isinstance(own, ModelledSplit)]
+def _risks(splits: list[Split], settings: Settings) -> list[Floats]:
+    return [
+        own.risks(settings.solver) for own in splits if isinstance(own, ModelledSplit | RegimeSplit)
+    ]
 
 
 def _no_hazard(like: Hazard, n_arms: int) -> Hazard:

@@ -1,11 +1,14 @@
 """Collect the facts of an analysis for its result."""
 
+from dataclasses import replace
+
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from sktransport._typing import Learner
 from sktransport.diagnostics.findings import Findings
 from sktransport.engine.fit import FittedStudy
+from sktransport.engine.sequential import CohortFit
 from sktransport.engine.settings import Settings
 from sktransport.engine.terms import site_adjustment
 from sktransport.inference.analysis import Analysis
@@ -15,6 +18,8 @@ from sktransport.learners._fitting.parts import children, is_search
 from sktransport.nuisance.borrowing import ByArm
 from sktransport.nuisance.models import Model
 from sktransport.results.description import Description, SampleCounts
+from sktransport.results.regime_description import RegimeDescription
+from sktransport.samples.cohort import Cohort
 from sktransport.samples.population import Population
 from sktransport.samples.subgroups import Case
 
@@ -64,6 +69,8 @@ def describe(
     models = {
         role: own.learner.model for role, own in hazards.items() if own.learner.model
     } | models
+    if isinstance(fit, CohortFit):
+        models = dict(fit.roles)
     if not (rule.uses_weights or analysis.effect_only):
         models = {"outcome": models["outcome"]}  # a propensity serves only the effect model
     if population.target is not None and (choice := settings.learners.density_ratio) is not None:
@@ -74,7 +81,20 @@ def describe(
         name += f' (the "{choice}" library)' if isinstance(choice, str) else ""
         repeated = isinstance(model.learner, _SUPER_LEARNERS) and name in learners.values()
         learners[role] = "the same super learner" if repeated else name
-    return Description(
+    kind: type[Description] = Description
+    fitting, outcome = {}, ""
+    if isinstance(study, Cohort):
+        kind, study = (
+            RegimeDescription,
+            replace(study, arms=study.regimes, causes=(1,) * study.has_events),
+        )
+        outcome = f"risk by {study.n_periods}" * (study.has_events and not study.whole_curves)
+        pooled = settings.learners.pooled or settings.learners.borrow
+        own = "all at risk" if pooled else "each regime's followers"
+        fitting = {
+            role: f", fitted in each period to {own}," for role in models if role != "density_ratio"
+        }
+    return kind(
         estimator=settings.estimator,
         rule=rule,
         population=population.kind,
@@ -83,7 +103,8 @@ def describe(
         target=target,
         learners=learners,
         randomised=settings.randomised(population),
-        fitting={
+        fitting=fitting
+        | {
             role: ", fitted in each arm," if len(own.parts) > 1 else ", pooled over the arms,"
             for role, own in fit.models.items()
             if role == "missingness" or (role == "outcome" and not settings.learners.borrow)
@@ -103,6 +124,7 @@ def describe(
         unmatched=unmatched,
         rounded=[names[j] for j in findings.rounded],
         zero_weights=zero_weights,
+        outcome=outcome,
     )
 
 

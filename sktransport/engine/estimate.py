@@ -5,55 +5,33 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, product, tee
-from typing import NamedTuple
 
 import numpy as np
 
-from sktransport._messages import InputWarning, warn_caller
 from sktransport._parallel import Workers
 from sktransport._threads import one_thread
 from sktransport._typing import Floats, Ints
-from sktransport.diagnostics.findings import Findings, OverlapCheck
+from sktransport.diagnostics.findings import OverlapCheck
 from sktransport.diagnostics.nuisance_fit import NuisanceFit, assess
 from sktransport.engine.bootstrap import bootstrap
 from sktransport.engine.checks import check_cells, check_leverage, check_population
-from sktransport.engine.curves import curves_drawn, gather_curves, read_split
-from sktransport.engine.describe import describe
+from sktransport.engine.curves import Split, curves_drawn, gather_curves, read_split
 from sktransport.engine.fit import FittedStudy
+from sktransport.engine.present import Answer, present
 from sktransport.engine.settings import Settings
 from sktransport.engine.terms import read_terms
 from sktransport.inference import variance
-from sktransport.inference.adjusted_curves import (
-    CompletedData,
-    ModelledCurves,
-    WeightedCurves,
-    WeightedSplit,
-)
-from sktransport.inference.analysis import Analysis, Splits
-from sktransport.inference.covariance import Joint, pool_imputations
+from sktransport.inference.analysis import Splits
 from sktransport.inference.matching import MatchedWeighting
 from sktransport.inference.rules import Refit
 from sktransport.nuisance.density_ratio import TargetClassifier, fit_classifiers
 from sktransport.nuisance.study_models import StudyFit, fit_weighted_outcome
-from sktransport.results.result import Result
-from sktransport.results.subgroup_curves import AnyResult, SubgroupCurves
-from sktransport.results.subgroup_results import SubgroupResults
-from sktransport.results.survival import SurvivalResult
+from sktransport.results.subgroup_curves import AnyResult
 from sktransport.samples.imputation import impute
 from sktransport.samples.population import Population
 from sktransport.samples.subgroups import Case
 
-_NOTICEABLE_SHARE = 0.01
 _FEW_GAPS = 0.05  # of any one covariate
-
-
-class _Answer(NamedTuple):
-    """What one complete data set gave."""
-
-    joint: Joint
-    cases: list[tuple[Case, Analysis, Findings]]
-    curves: list[CompletedData]
-    """Each case's, for a time to an event. The joint is then only that of the times' means."""
 
 
 @one_thread()
@@ -85,30 +63,7 @@ def estimate(fitted: FittedStudy, population: Population) -> AnyResult:
             answers = [_analyse(fits, population, settings)]
 
     # 3. Warn, and present.
-    cases, groups = answers[0].cases, population.subgroups
-    facts = partial(describe, fitted, population, settings, n_copies, *cases[0][1:])
-    whole = facts()
-    if whole.left_out > _NOTICEABLE_SHARE:
-        warn_caller(InputWarning(whole.restriction))
-    for case, _, findings in cases:
-        findings.warn(case.where)
-    evidence = [(findings, facts(case) if case.where else whole) for case, _, findings in cases]
-    if study.causes:
-        kind = ModelledCurves if settings.models_hazards else WeightedCurves
-        solver = replace(settings.solver, rule=cases[0][1].rule)
-        copies = zip(*(answer.curves for answer in answers), strict=True)
-        curves = [
-            SurvivalResult(kind(list(own), solver), *parts)
-            for own, parts in zip(copies, evidence, strict=True)
-        ]
-        return curves[0] if groups is None else SubgroupCurves._of(groups, curves, whole)
-    joint = pool_imputations([answer.joint for answer in answers])
-    results = Result._each(joint, [analysis for _, analysis, _ in cases], evidence)
-    if groups is None:
-        return results[0]
-    return SubgroupResults(
-        groups.name, dict(zip(groups.levels, results, strict=True)), joint, whole
-    )
+    return present(fitted, population, settings, n_copies, answers)
 
 
 def _one_ratio_serves(population: Population, settings: Settings) -> bool:
@@ -126,7 +81,7 @@ def _one_ratio_serves(population: Population, settings: Settings) -> bool:
 
 def _analyse_completed(
     fit: StudyFit, population: Population, settings: Settings, copies: range
-) -> list[_Answer]:
+) -> list[Answer]:
     """Analyse completed copies of the target, with the density ratio of the first."""
     answers, choice = [], settings.learners.density_ratio
     for place, copy in enumerate(copies):
@@ -147,7 +102,7 @@ def _analyse(
     population: Population,
     settings: Settings,
     classifiers: Iterator[TargetClassifier | None] | None = None,
-) -> _Answer:
+) -> Answer:
     """Analyse one complete data set, on each of its splits."""
     study = fits[0].study
 
@@ -167,7 +122,7 @@ def _analyse(
 
     # 2c. On each split: fit the density ratio, read the models as terms, and solve them.
     splits, assessed = [Splits() for _ in cases], list[NuisanceFit]()
-    kept: list[list[WeightedSplit]] = [[] for _ in cases]
+    kept: list[list[Split]] = [[] for _ in cases]
     choice = settings.learners.density_ratio
     classifiers = classifiers or fit_classifiers(fits, population, choice, settings.workers)
     for fit, classifier in zip(fits, classifiers, strict=True):
@@ -181,7 +136,7 @@ def _analyse(
                 settings.solver.solve, units=case.study.units, refit=_refit(case, fit, settings)
             )
             own.add(terms, list(map(solve, terms, bounds)))
-            if study.causes:
+            if study.over_time:
                 curves.append(read_split(reading, case, terms[0], bounds[0], settings, True))
         del reading, terms  # as large as the target
 
@@ -194,10 +149,10 @@ def _analyse(
     if settings.inference == "bootstrap":
         draws = bootstrap(partial(_draw, len(study)), fits, population, settings)
     findings = (check.findings(a, assessed) for check, a in zip(checks, analyses, strict=True))
-    return _Answer(
-        variance.joint_distribution(analyses, None if study.causes else draws),
+    return Answer(
+        variance.joint_distribution(analyses, None if study.over_time else draws),
         list(zip(cases, analyses, findings, strict=True)),
-        gather_curves(cases, analyses, kept, draws, settings) if study.causes else [],
+        gather_curves(cases, analyses, kept, draws, settings) if study.over_time else [],
     )
 
 
@@ -207,7 +162,7 @@ def _refit(case: Case, fit: StudyFit, settings: Settings) -> Refit:
         model = fit_weighted_outcome(case.study, folds, fit.seed, settings.learners, weights)
         return model.predict(case.study.covariates, folds.label)
 
-    return None if case.study.causes else predict  # hazards are refitted as they are read
+    return None if case.study.over_time else predict  # hazards are refitted as they are read
 
 
 def _draw(
@@ -227,7 +182,7 @@ def _draw(
     means, curves, rule = [], [], settings.rule
     for case, whole in product(cases, reading.terms):
         bounds = settings.bounds(term := whole.within(case), case.study)
-        if fit.study.causes:
+        if fit.study.over_time:
             curves.append(read_split(reading, case, term, bounds, settings, False))
         else:
             weighted = settings.solver.weigh(term, bounds)

@@ -6,15 +6,14 @@ import numpy as np
 
 from sktransport._threads import one_thread
 from sktransport.engine.checks import check_arm_is_used, check_study
+from sktransport.engine.sequential import fit_cohort
 from sktransport.engine.settings import Settings
-from sktransport.nuisance.folds import split_study
+from sktransport.nuisance.folds import Folds, split_study
 from sktransport.nuisance.study_models import StudyFit, fit_study, suit_to_study
+from sktransport.samples.cohort import Cohort
 from sktransport.samples.follow_up import Timeline
 from sktransport.samples.imputation import impute
 from sktransport.samples.sample import Study
-
-# Modelled curves cost rows times steps, so a large study's event times share steps.
-_ROWS_TIMES_STEPS, _FEWEST_STEPS = 5_000_000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +36,7 @@ def fit(study: Study, settings: Settings) -> FittedStudy:
     check_study(study, settings)
     settings = replace(settings, learners=suit_to_study(settings.learners, study))
     if study.causes and settings.models_hazards:
-        most = max(_FEWEST_STEPS, _ROWS_TIMES_STEPS // len(study))
-        study = replace(study, timeline=Timeline.of(study.outcome, study.cause, most))
+        study = replace(study, timeline=Timeline.for_models(study.outcome, study.cause))
     studies = [study] * settings.repeats(study.count_units())
     if imputed := bool(study.covariates.gaps and settings.n_imputations):
         # Each completed data set gets a fresh split, so imputations serve as repeats too.
@@ -53,6 +51,16 @@ def fit(study: Study, settings: Settings) -> FittedStudy:
     if not imputed and len({folds.label.tobytes() for _, folds, _ in splits}) == 1:
         splits = splits[:1]  # the same folds again are no repeat
 
-    fits = fit_study(splits, settings.learners, settings.workers)
+    fits = fit_splits(splits, settings)
     check_arm_is_used(fits[0], settings)
     return FittedStudy(study, settings, fits)
+
+
+def fit_splits(splits: list[tuple[Study, Folds, int]], settings: Settings) -> list[StudyFit]:
+    """Cross-fit the models on each (study, folds, seed)."""
+    fits: list[StudyFit] = [
+        fit_cohort(own, folds, seed, settings)
+        for own, folds, seed in splits
+        if isinstance(own, Cohort)
+    ]
+    return fits or fit_study(splits, settings.learners, settings.workers)

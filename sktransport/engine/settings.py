@@ -1,10 +1,12 @@
 """Everything that decides an analysis, apart from the data."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Literal
 
 from sktransport._parallel import Workers
+from sktransport.inference.regimes import Weigh, Weights
 from sktransport.inference.rules import Rule
 from sktransport.inference.solver import Solver
 from sktransport.inference.terms import Term
@@ -40,6 +42,7 @@ class Settings:
     random_state: int | None
     continuous: bool
     keep_far_values: bool
+    regimes: Mapping[Any, Any] = field(default_factory=dict)
 
     @property
     def compares_arms(self) -> bool:
@@ -59,6 +62,15 @@ class Settings:
     def bounds(self, term: Term, study: Study) -> Bounds:
         """Choose the bounds of a term's raw weights."""
         return choose_bounds(term, study, self.rule, self.max_weight, self.guarded)
+
+    def weigher(self, study: Study) -> Weigh:
+        """Give what bounds and normalises a regime's weights."""
+
+        def weigh(raw: Term) -> Weights:
+            bounds = self.bounds(raw, study)
+            return Weights(raw, bounds, self.solver.weigh(raw, bounds))
+
+        return weigh
 
     def randomised(self, population: Population) -> bool:
         """Whether the arms are taken to have been randomised."""

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sktransport._typing import Data, Ints
+from sktransport._typing import Data, Floats, Ints
 from sktransport.engine.outcomes import outcomes_of
+from sktransport.engine.regimes import predict_from_baseline
+from sktransport.engine.sequential import CohortFit
 from sktransport.engine.settings import Settings
 from sktransport.inference.sites import SiteAdjustment, balance_sites
 from sktransport.inference.terms import SampleValues, Term
@@ -24,6 +26,8 @@ class Reading:
     labels: list[Ints]
     """The folds of the study's rows, and of any target's."""
     sites: SiteAdjustment | None
+    from_baseline: Floats | None
+    """For a cohort with a target, each regime's predictions from the baseline alone."""
 
 
 def read_terms(
@@ -60,7 +64,10 @@ def read_terms(
             by_fold = (outcome.predictions(fit.in_fold(fold)) for fold in range(places.n_folds))
             term = places.adjust(term, by_fold)
         terms.append(term)
-    return Reading(fit, terms, labels, sites)
+    from_baseline = None
+    if isinstance(fit, CohortFit) and population.target is not None:
+        from_baseline = predict_from_baseline(fit, population, labels, settings)
+    return Reading(fit, terms, labels, sites, from_baseline)
 
 
 def site_adjustment(fit: StudyFit, population: Population, settings: Settings) -> str:

@@ -1,5 +1,6 @@
 """What every estimator has: ``fit``, and for those with an outcome model, ``predict``."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -14,9 +15,11 @@ from sktransport._messages import InputError
 from sktransport._typing import Data, Floats
 from sktransport.engine.fit import FittedStudy, fit
 from sktransport.engine.prediction import restricted_means, restricted_pseudo_values
+from sktransport.engine.settings import Settings
 from sktransport.estimators.parameters import read_settings
 from sktransport.inference.rules import Rule
 from sktransport.samples.reading import read_study
+from sktransport.samples.sample import Study
 from sktransport.samples.vectors import (
     arm_position,
     check_indexes,
@@ -32,7 +35,6 @@ class CausalEstimator(BaseEstimator):
 
     n_repeats: int | str = "auto"
     control: Any = None
-    censored: Any = None
     inference: str = "auto"
     n_bootstrap: int = 200
     missing_covariates: str = "impute"
@@ -44,68 +46,19 @@ class CausalEstimator(BaseEstimator):
     verbose: bool | None = None
 
     _rule: ClassVar[type[Rule]]
-    # Requested for the class, so that users of metadata routing need no set_fit_request.
-    __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["treatment", "clusters", "event", "sample_weight"], True
-    )
 
-    def fit(
-        self,
-        X: Data,
-        y: Data,
-        treatment: Data = None,
-        clusters: Data = None,
-        *,
-        event: Data = None,
-        **fit_params: Data,
+    def _fit(
+        self, X: Data, read: Callable[[Settings], tuple[Study, Settings]], **params: Any
     ) -> Self:
-        """Cross-fit the models that the study alone determines.
-
-        Parameters
-        ----------
-        X : frame, array or list of shape (n_rows, n_covariates)
-            Baseline covariates: numbers, booleans, text or categories, with gaps if need be.
-        y : array-like of shape (n_rows,)
-            The outcome, 0/1 if binary, and missing where it was not observed. With ``event``, the
-            follow-up time. scikit-survival's structured array gives both.
-        treatment : array-like of shape (n_rows,), optional
-            Each row's arm. Without it, the estimate is a mean.
-        clusters : array-like of shape (n_rows,), optional
-            Labels of the independent units, such as hospitals.
-        event : array-like of shape (n_rows,), optional
-            How follow-up ended: 0 or False if it was censored, and otherwise the cause.
-        **fit_params
-            Only ``sample_weight``, the survey weights.
-
-        Returns
-        -------
-        self
-        """
-        if extra := sorted(set(fit_params) - {"sample_weight"}):
-            raise TypeError(
-                f"fit got {extra}, but takes only treatment, clusters, event and sample_weight. "
-                "The target is an argument of estimate."
-            )
+        """Check the parameters, of which these replace the estimator's own; then read and fit."""
         self.__dict__.pop("_fitted", None)  # a failed refit must not leave the old answer behind
         # Not get_params: a subclass with its own signature still has the options that it passed up.
-        params = {option.name: getattr(self, option.name) for option in fields(self)}
-        settings = read_settings(type(self).__name__, self._rule, params)
-        weights = fit_params.get("sample_weight")
-        study = read_study(
-            X,
-            y,
-            treatment,
-            self.control,
-            weights,
-            clusters,
-            settings.continuous,
-            event,
-            self.censored,
-        )
+        params = {option.name: getattr(self, option.name) for option in fields(self)} | params
+        study, settings = read(read_settings(type(self).__name__, self._rule, params))
         validate_data(self, X, skip_check_array=True)
         with settings.workers.progress("Fitting"):
             self._fitted = fit(study, settings)
-        self.arms_ = study.arms
+        self.arms_ = tuple(settings.regimes) or study.arms
         return self
 
     @documented_like(BaseEstimator.set_params)
@@ -145,6 +98,68 @@ class CausalEstimator(BaseEstimator):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
+class PointEstimator(CausalEstimator):
+    """Base class of the estimators whose treatment is given once."""
+
+    censored: Any = None
+
+    # Requested for the class, so that users of metadata routing need no set_fit_request.
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ["treatment", "clusters", "event", "sample_weight"], True
+    )
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        treatment: Data = None,
+        clusters: Data = None,
+        *,
+        event: Data = None,
+        **fit_params: Data,
+    ) -> Self:
+        """Cross-fit the models that the study alone determines.
+
+        Parameters
+        ----------
+        X : frame, array or list of shape (n_rows, n_covariates)
+            Baseline covariates: numbers, booleans, text or categories, with gaps if need be.
+        y : array-like of shape (n_rows,)
+            The outcome, 0/1 if binary, and missing where it was not observed. With ``event``, the
+            follow-up time. scikit-survival's structured array gives both.
+        treatment : array-like of shape (n_rows,), optional
+            Each row's arm. Without it, the estimate is a mean.
+        clusters : array-like of shape (n_rows,), optional
+            Labels of the independent units, such as hospitals.
+        event : array-like of shape (n_rows,), optional
+            How follow-up ended: 0 or False if it was censored, and otherwise the cause.
+        **fit_params
+            Only ``sample_weight``, the survey weights.
+
+        Returns
+        -------
+        self
+        """
+        weights = only_weights(fit_params, "treatment, clusters, event")
+
+        def read(settings: Settings) -> tuple[Study, Settings]:
+            given = X, y, treatment, self.control, weights, clusters, settings.continuous
+            return read_study(*given, event, self.censored), settings
+
+        return self._fit(X, read)
+
+
+def only_weights(fit_params: dict[str, Data], others: str) -> Data:
+    """Give ``sample_weight``, and refuse any other extra argument of ``fit``."""
+    if extra := sorted(set(fit_params) - {"sample_weight"}):
+        raise TypeError(
+            f"fit got {extra}, but takes only {others} and sample_weight. "
+            "The target is an argument of estimate."
+        )
+    return fit_params.get("sample_weight")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class WeightsMixin:
     """The options of the estimators that weight."""
 
@@ -153,7 +168,7 @@ class WeightsMixin:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class OutcomeModelMixin(RegressorMixin, CausalEstimator):
+class OutcomeModelMixin(RegressorMixin, PointEstimator):
     """``arms``, ``predict`` and ``score`` for the estimators that have an outcome model."""
 
     arms: str = "separate"

@@ -79,7 +79,8 @@ feature_names_in_ : ndarray of str
 
 def document_options(cls: T) -> T:
     """Add the Parameters and Attributes sections to an estimator's docstring."""
-    entries = {name: rest for name, *rest in re.findall(r"(\w+) : (.*)((?:\n .*)+)", _OPTIONS)}
+    options = _OPTIONS + getattr(cls, "_own_options", "")
+    entries = {name: rest for name, *rest in re.findall(r"(\w+) : (.*)((?:\n .*)+)", options)}
     lines = ["Parameters", "----------"]
     for name, parameter in inspect.signature(cls).parameters.items():
         kind, text = entries[name]

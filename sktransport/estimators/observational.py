@@ -5,7 +5,7 @@ from typing import Any
 
 from sktransport._typing import Learner
 from sktransport.engine.estimate import estimate
-from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin, WeightsMixin
+from sktransport.estimators.base import OutcomeModelMixin, PointEstimator, WeightsMixin
 from sktransport.estimators.docstrings import document_options
 from sktransport.inference import rules
 from sktransport.results.subgroup_curves import AnyResult
@@ -13,7 +13,7 @@ from sktransport.samples.population import Population
 from sktransport.samples.subgroups import with_subgroups
 
 
-class ObservationalEstimator(CausalEstimator):
+class ObservationalEstimator(PointEstimator):
     """Base class of the estimators whose population is the study, or one of its arms."""
 
     def estimate(self, *, estimand: str = "ATE", by: Any = None) -> AnyResult:

@@ -91,10 +91,13 @@ def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
     if not rule.uses_weights and choices.get("effect") is None:
         choices.pop("missingness", None)
     pooled = params["arms"] == "pooled"
+    # Where this model alone guards a trial, a library is not left to assume the arms alike.
+    alone = choices.get("outcome") is None and choices.get("propensity") is None
     return Learners(
         **choices,
         pooled=pooled,
         # Borrowing shrinks the effect, which only a doubly robust rule then corrects.
         borrow=is_default_library(choices.get("outcome")) and not pooled and rule.doubly_robust,
         treatment_probability=params.get("treatment_probability"),
+        missingness_by_arm=alone and isinstance(choices.get("missingness"), str),
     )

@@ -7,7 +7,8 @@ from sktransport._messages import check_one_of
 from sktransport._typing import Data, Learner
 from sktransport.engine.checks import check_summary_options
 from sktransport.engine.estimate import estimate
-from sktransport.estimators.base import CausalEstimator, OutcomeModelMixin, WeightsMixin
+from sktransport.engine.fit import FittedStudy
+from sktransport.estimators.base import OutcomeModelMixin, PointEstimator, WeightsMixin
 from sktransport.estimators.docstrings import document_options
 from sktransport.inference import rules
 from sktransport.results.subgroup_curves import AnyResult
@@ -18,7 +19,7 @@ from sktransport.samples.summary import TargetSummary
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TransportEstimator(CausalEstimator):
+class TransportEstimator(PointEstimator):
     """Base class of the estimators whose population is a target."""
 
     treatment_probability: Any = None
@@ -58,16 +59,22 @@ class TransportEstimator(CausalEstimator):
             With ``by``, one for each level, as SubgroupResults or SubgroupCurves.
         """
         fitted = self._fitted_study()
-        study, imputing = fitted.study, fitted.settings.n_imputations > 0
         check_one_of("nested", nested, (True, False))
         if isinstance(X_target, TargetSummary):
             given = {"sample_weight": sample_weight, "clusters": clusters, "nested": nested or None}
             check_summary_options(fitted.settings, self.inference, given | {"by": by})
             return estimate(fitted, Population("summary", summary=X_target))
         self._check_columns(X_target)
-        target = read_target(X_target, study, sample_weight, clusters)
-        population = Population.of(study, target, nested)
-        return estimate(fitted, with_subgroups(population, by, study, X_target, imputing))
+        return estimate_in_target(fitted, X_target, sample_weight, clusters, nested, by)
+
+
+def estimate_in_target(
+    fitted: FittedStudy, X_target: Data, sample_weight: Data, clusters: Data, nested: bool, by: Any
+) -> AnyResult:
+    """Read a target's rows, and estimate in them."""
+    study, imputing = fitted.study, fitted.settings.n_imputations > 0
+    population = Population.of(study, read_target(X_target, study, sample_weight, clusters), nested)
+    return estimate(fitted, with_subgroups(population, by, study, X_target, imputing))
 
 
 @document_options

@@ -5,12 +5,13 @@ and nothing is kept for each person and time.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from sktransport._typing import Floats
 from sktransport.inference import variance
@@ -23,9 +24,8 @@ from sktransport.inference.sites import SiteAdjustment
 from sktransport.inference.solver import Solver
 from sktransport.inference.terms import Term
 from sktransport.inference.weight_bound import Bounds
-
-# Below this chance of being followed, the few such rows that are cannot stand for the rest.
-LEAST_FOLLOWED = 0.02
+from sktransport.samples.horizons import Horizons
+from sktransport.samples.sample import Study
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,43 +104,65 @@ class AdjustedCurves(ArmCurves):
         """The rows that a solution has."""
         return len(self.study) + len(self.copies[0].analysis.population_shares)
 
+    @cached_property
+    def horizons(self) -> Horizons:
+        """How far the data reach for this population."""
+        return Horizons.of(self.study, self._shares.sum(axis=1))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        analysis = self.copies[0].analysis
+        weights = analysis.solution.weights * analysis.study.survey[:, None]
+        return np.asarray(weights / weights.sum(axis=0))
+
     def distribution(self, sums: Sums, others: Sequence["AdjustedCurves"] = ()) -> Distribution:
         """Solve each completed data set and pool. The means are those of the proper curves."""
-        cases, joints = [self, *others], []
-        for solved in zip(
-            *(map(case._solve, case.copies, [sums] * len(case.copies)) for case in cases),
-            strict=True,
-        ):
-            analyses, draws = [part[0] for part in solved], [part[1] for part in solved]
-            joints.append(
-                variance.of_columns(analyses, None if draws[0] is None else np.hstack(draws))
+        cases, joints, width = [self, *others], [], len(sums) * len(self.study.arms)
+        for copy in range(len(self.copies)):
+            analyses, draws = zip(
+                *(case._solve(case.copies[copy], sums) for case in cases), strict=True
             )
-            if len(joints) == 1:
-                first, samples = analyses, variance.sources_of_error(analyses[0], draws[0])
+            # A quantity's terms lie side by side, and add up to it.
+            adding = [np.tile(np.eye(width), len(own.columns) // width) for own in analyses]
+            drawn = None if draws[0] is None else np.hstack(draws)
+            joints.append(variance.of_quantities(analyses, block_diag(*adding), drawn))
+            if not copy:
+                first, samples = (
+                    list(analyses),
+                    variance.sources_of_error(analyses[0], width, draws[0]),
+                )
         means = np.concatenate([sums.of(case.jumps).ravel() for case in cases])
-        floors = [
-            case.floors(sums, a.solution.weights[:, a.arms])
-            for case, a in zip(cases, first, strict=True)
-        ]
-        return Distribution(
-            pool_imputations(joints).completed(means, np.hstack(floors)), first, samples
+        floors = np.hstack(
+            [case._floors(sums, own) for case, own in zip(cases, first, strict=True)]
         )
+        return Distribution(pool_imputations(joints).completed(means, floors), first, samples)
 
-    def unfollowed(self, horizon: float) -> Floats:
-        """Give each arm's share that is free of events then, but had hardly a chance to show it."""
-        return np.zeros(len(self.study.arms))
+    def measured_once(self, analysis: Analysis, sums_of: Callable[[Study], Sums]) -> Analysis:
+        """Give one quantity's analysis a study whose plain means are its unadjusted estimates."""
+        study = self.unadjusted.measured_once(sums_of(self.unadjusted.study))
+        return replace(analysis, study=study)
 
-    def _solve(self, copy: CompletedData, sums: Sums) -> tuple[Analysis, Any]:
-        terms, draws = self._terms(copy, sums)
-        splits, units = Splits(), copy.analysis.study.units
-        for split, term in zip(copy.splits, terms, strict=True):
-            splits.add([term], [self.solver.solve(term, split.bounds.repeated(len(sums)), units)])
-        draws = None if draws is None else draws.reshape(len(draws), -1)
-        return replace(copy.analysis, **splits.averages()), draws
+    def _floors(self, sums: Sums, analysis: Analysis) -> Floats:
+        return self.floors(sums, analysis.solution.weights[:, analysis.arms])
 
     @abstractmethod
-    def _terms(self, copy: CompletedData, sums: Sums) -> tuple[list[Term], Floats | None]:
-        """Give each split's term, and the bootstrap's draws (draws, quantities, arms)."""
+    def _solve(self, copy: CompletedData, sums: Sums) -> tuple[Analysis, Any]:
+        """Give one data set's analysis, and the bootstrap's draws of the quantities, if any."""
+
+    def _analyse(self, copy: CompletedData, terms: list[Term]) -> Analysis:
+        """Solve one term on each split."""
+        splits, units = Splits(), copy.analysis.study.units
+        for split, term in zip(copy.splits, terms, strict=True):
+            bounds = split.bounds.repeated(len(term.columns) // len(self.study.arms))
+            splits.add([term], [self.solver.solve(term, bounds, units)])
+        return replace(copy.analysis, **splits.averages())
+
+    def _draws(self, copy: CompletedData, sums: Sums) -> Floats | None:
+        """Evaluate the sums on the bootstrap's curves."""
+        if copy.draws is None:
+            return None
+        jumps = np.diff(copy.draws, axis=1, prepend=0)
+        return replace(sums, span=None).of(jumps).reshape(len(jumps), -1)
 
 
 class WeightedCurves(AdjustedCurves):
@@ -154,7 +176,7 @@ class WeightedCurves(AdjustedCurves):
         self.risk_sets = RiskSets.of(self.study, weights)
         self.jumps = self.risk_sets.jumps
 
-    def _terms(self, copy: CompletedData, sums: Sums) -> tuple[list[Term], Floats | None]:
+    def _solve(self, copy: CompletedData, sums: Sums) -> tuple[Analysis, Any]:
         outcomes = pseudo_values(sums, self.risk_sets)[:, None]
         nothing = [
             np.zeros(size) for size in (len(self.study), len(copy.analysis.population_shares))
@@ -164,10 +186,10 @@ class WeightedCurves(AdjustedCurves):
             for split in copy.splits
         ]
         if copy.draws is None:
-            return terms, None
+            return self._analyse(copy, terms), None
         arms = self.study.seen.T
         totals = copy.draws @ (outcomes * arms).reshape(-1, arms.shape[1]).T
-        return terms, totals.reshape(len(totals), len(sums), -1) / (copy.draws @ arms.T)[:, None]
+        return self._analyse(copy, terms), totals / np.tile(copy.draws @ arms.T, len(sums))
 
 
 class ModelledCurves(AdjustedCurves):
@@ -180,21 +202,17 @@ class ModelledCurves(AdjustedCurves):
         self.jumps = np.zeros_like(risks)
         self.jumps[supported] = proper_jumps(risks[supported], variances[supported])
 
-    def unfollowed(self, horizon: float) -> Floats:
-        """Give each arm's share that is free of events then, but had hardly a chance to show it."""
+    def unfollowed(self, horizon: float, chance: float) -> Floats:
+        """Give each arm's share that is free of events, but with under this chance to show it."""
         split: ModelledSplit = self.copies[0].splits[0]
         steps = np.searchsorted(self.study.timeline.first, [horizon], side="right")
         surviving, uncensored = split.curves.chances(steps)
-        lost = surviving * (uncensored < LEAST_FOLLOWED)
-        return np.asarray(lost[0] @ self._shares)
+        lost = surviving * (uncensored < chance)
+        # With no outcome model, all rows have their arm's survival.
+        overall = 1 if split.population else 1 - self.jumps[: steps[0]].sum(axis=(0, 1))
+        return np.asarray(lost[0] @ self._shares * overall)
 
-    @cached_property
-    def _shares(self) -> Floats:
-        analysis = self.copies[0].analysis
-        weights = analysis.solution.weights * analysis.study.survey[:, None]
-        return np.asarray(weights / weights.sum(axis=0))
-
-    def _terms(self, copy: CompletedData, sums: Sums) -> tuple[list[Term], Floats | None]:
+    def _solve(self, copy: CompletedData, sums: Sums) -> tuple[Analysis, Any]:
         terms = []
         for split in copy.splits:
             predictions, outcomes = split.curves.sums(sums.coefficients)
@@ -205,5 +223,4 @@ class ModelledCurves(AdjustedCurves):
                 last = np.count_nonzero(sums.coefficients.any(axis=(2, 3)), axis=1) - 1
                 term = replace(term, censoring=split.cost_of_censoring[last.clip(0)].ravel())
             terms.append(term)
-        draws = None if copy.draws is None else np.diff(copy.draws, axis=1, prepend=0)
-        return terms, None if draws is None else replace(sums, span=None).of(draws)
+        return self._analyse(copy, terms), self._draws(copy, sums)

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -60,6 +60,8 @@ class Distribution(NamedTuple):
 class ArmCurves(ABC):
     """What a result needs of any estimate of the curves."""
 
+    most_at_once: ClassVar[int] = 40
+    """How many quantities `distribution` takes."""
     study: Study
     jumps: Floats
     """The rise in each cause's risk (steps, causes, arms)."""

@@ -13,7 +13,9 @@ from sktransport.inference.product_limit import CoxFit, RiskSets, fit_cox, sums_
 from sktransport.samples.follow_up import Timeline
 
 
-def marginal_ratio(curves: ArmCurves, horizon: float, causes: Floats, contrast: Floats) -> Estimate:
+def marginal_ratio(
+    curves: ArmCurves, horizon: float, causes: Floats, contrast: Floats, efron: bool
+) -> Estimate:
     """Solve Cox's equation for a 1:1 trial with these curves, and use the delta method."""
     jumps = curves.jumps * (contrast != 0)
     counted = curves.study.timeline.passed(np.array([horizon]))[0, :, None, None] * causes[:, None]
@@ -21,7 +23,9 @@ def marginal_ratio(curves: ArmCurves, horizon: float, causes: Floats, contrast: 
     surviving = np.maximum(1 - np.cumsum(falls, axis=0) + falls, falls) * (contrast != 0)
     # A model may give an arm a risk that none of its rows shows.
     shown = (curves.observed.events * counted).any(axis=(0, 1))
-    fit = _fit(surviving, (jumps * counted).sum(axis=1) * shown, np.ones(len(jumps)), contrast)
+    study = curves.study
+    tied = np.bincount(study.steps, np.r_[0, causes][study.cause] * efron, len(jumps) + 1)[1:]
+    fit = _fit(surviving, (jumps * counted).sum(axis=1) * shown, tied.clip(1), contrast)
     later = sums_from(fit.by_at_risk) - fit.by_at_risk
     gradient = fit.by_events[:, None] * counted - later[:, None]
     return _estimate(fit.log_ratio, curves, Sums(gradient[None]))

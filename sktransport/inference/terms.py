@@ -89,8 +89,14 @@ class Term:
             for rows, predictions in ((self.study, of_study), (self.population, of_population))
         )
         columns, residuals = self.columns * len(outcomes), flat(outcomes - of_study)
-        return type(self)(
-            columns, study, population, residuals, flat(self.seen.T), binary, self.normalized
+        return replace(
+            self,
+            columns=columns,
+            study=study,
+            population=population,
+            residuals=residuals,
+            seen=flat(self.seen.T),
+            binary=binary,
         )
 
     def within(self, case: Case) -> Self:

@@ -59,15 +59,18 @@ class Contributions:
 
 def joint_distribution(analyses: Sequence[Analysis], draws: Floats | None) -> Joint:
     """Give the arm means of every subgroup, one after another, with their covariance."""
-    first, joint = analyses[0], of_columns(analyses, draws)
-    joint = joint.mapped(block_diag(*[sum_by_arm(a.columns, a.study.arms) for a in analyses]))
+    first, adding = (
+        analyses[0],
+        block_diag(*[sum_by_arm(a.columns, a.study.arms) for a in analyses]),
+    )
+    joint = of_quantities(analyses, adding, None if draws is None else draws @ adding.T)
     floors = [variance_without_spread(a.study, a.solution.weights[:, a.arms]) for a in analyses]
     means = joint.means.clip(0, 1) if first.study.binary and not first.effect_only else joint.means
     return joint.completed(means, np.hstack(floors))
 
 
-def of_columns(analyses: Sequence[Analysis], draws: Floats | None) -> Joint:
-    """Give every subgroup's columns, from the rows' contributions or else the bootstrap's draws."""
+def of_quantities(analyses: Sequence[Analysis], adding: Floats, draws: Floats | None) -> Joint:
+    """Give sums of the subgroups' columns, by the contributions or the sums' bootstrap draws."""
     estimates = np.hstack([a.estimates for a in analyses])
     components = {"repeats": Component(scatter(estimates) / len(estimates))}
     if draws is None:
@@ -82,19 +85,28 @@ def of_columns(analyses: Sequence[Analysis], draws: Floats | None) -> Joint:
         units = np.hstack(
             [np.minimum(a.effective_units, a.target_size or np.inf) for a in analyses]
         )
-        components["bootstrap"] = Component(scatter(draws) + np.diag(added), units - 1.0)
+        components["bootstrap"] = Component(np.diag(added), units - 1.0)
     bias = np.hstack([a.solution.bias for a in analyses])
     components["bound"] = Component(bias.T @ bias)
     powers = np.hstack([a.solution.expected_powers for a in analyses])  # for guard 3
-    return Joint(estimates.mean(axis=0), components, powers if len(powers) else None)
+    joint = Joint(estimates.mean(axis=0), components, powers if len(powers) else None).mapped(
+        adding
+    )
+    if draws is not None:
+        own = joint.components["bootstrap"]
+        joint.components["bootstrap"] = Component(own.covariance + scatter(draws), own.df)
+    return joint
 
 
-def sources_of_error(analysis: Analysis, draws: Floats | None) -> list[Contributions]:
-    """Give rows whose products have the estimates' correlations."""
+def sources_of_error(analysis: Analysis, width: int, draws: Floats | None) -> list[Contributions]:
+    """Give rows whose products have the correlations of ``width`` quantities."""
     if draws is not None:
         return [Contributions._of(draws - draws.mean(axis=0), None, len(draws), False)]
-    own = analysis.solution
-    return list(independent_samples(analysis, own.of_study, own.of_population).values())
+    parts = analysis.solution.of_study, analysis.solution.of_population
+    of_study, of_population = (sum(np.hsplit(rows, rows.shape[1] // width)) for rows in parts)
+    return list(
+        independent_samples(analysis, np.asarray(of_study), np.asarray(of_population)).values()
+    )
 
 
 def independent_samples(

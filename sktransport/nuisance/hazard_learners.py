@@ -14,7 +14,7 @@ from sktransport.learners._fitting.parts import is_search
 from sktransport.learners.models.cox import CoxRegression
 from sktransport.nuisance.borrowing import let_arms_borrow
 from sktransport.nuisance.crossfit import Job
-from sktransport.nuisance.default_library import prepare
+from sktransport.nuisance.default_library import is_default_library, prepare
 from sktransport.nuisance.folds import Folds
 from sktransport.nuisance.models import Model, gives_curves
 from sktransport.samples.encoding import Column
@@ -25,7 +25,7 @@ from sktransport.samples.table import Table
 # each, so a very large study gets fewer again.
 _INTERVALS_A_ROOT, _MOST_INTERVALS = 0.6, 8
 _ROWS_TIMES_INTERVALS, _INTERVALS_OF_MANY_ROWS = 400_000, 4
-_FEWEST_EVENTS = 2
+_FEWEST_EVENTS, _LARGE_HAZARD = 2, 0.1
 _PROBABILITY_RANGE = (1e-9, 1 - 1e-6)
 _CURVES_AT_ONCE = 500
 
@@ -74,6 +74,23 @@ class Exposure:
         counts = np.bincount(self._ends, minlength=len(self.interval))
         return np.bincount(self.interval, counts) ** 2 / np.bincount(self.interval, counts**2)
 
+    @property
+    def usual_hazard(self) -> float:
+        """The share of those at risk who end so at an event's step, on average over the events."""
+        leaving, ends = np.bincount(self.steps, minlength=len(self.interval) + 1), self._ends
+        at_risk, tied = np.cumsum(leaving[::-1])[::-1][ends + 1], np.bincount(ends)[ends]
+        return float(((tied - 1) / at_risk).sum() / max(len(ends), 1))
+
+    @cached_property
+    def in_intervals(self) -> tuple[Bools, Bools]:
+        """Mark (rows, intervals) those at risk, and those who end so.
+
+        Someone who leaves for another reason counts if they saw over half of its events.
+        """
+        ends = self.interval[self.steps - 1, None] == np.arange(len(self.starts))
+        ends &= self.event[:, None]
+        return ends | (self.steps[:, None] > self.middles), ends
+
     @cached_property
     def _ends(self) -> Ints:
         return np.sort(self.steps[self.event] - 1)
@@ -94,7 +111,8 @@ class HazardLearner:
         arms = exposure.study.arms if pooled or borrow else ()
         if choice is None:
             return HazardLearner(exposure)
-        if isinstance(choice, str) and choice == "glm":
+        # Where a step takes many at once, Cox's model for discrete times is the logistic one.
+        if isinstance(choice, str) and choice == "glm" and exposure.usual_hazard < _LARGE_HAZARD:
             return _Proportional(exposure, Model(argument, CoxRegression(), True, 0, arms))
         if gives_curves(choice):
             return _FromCurves(exposure, Model.of(argument, choice, 0, seed, arms))
@@ -107,7 +125,7 @@ class HazardLearner:
         model = prepare(argument, choice, 2, seed, arms)
         if borrow and len(arms) > 1:
             model = replace(model, learner=let_arms_borrow(model.learner, len(arms)))
-        return _ByInterval(exposure, model)
+        return _ByInterval(exposure, model, is_default_library(choice) or choice == "glm")
 
     @property
     def width(self) -> int:
@@ -150,6 +168,13 @@ class HazardLearner:
         """Give these rows' relative hazards (intervals, rows) under an arm."""
         raise NotImplementedError
 
+    def levels(self, relative: Floats, rows: Ints, weights: Floats) -> Floats | None:
+        """Give what each arm's baseline must add up to in each interval; None for Breslow's own.
+
+        His is right unless a learner knows its training rows, whose survivors then seem too safe.
+        """
+        return None
+
     def _job(self, model: Model, study: Study, folds: Folds, rows: Bools) -> Job:
         y = np.empty(len(study), dtype=[("event", bool), ("time", float)])
         y["event"], y["time"] = self.exposure.event, study.outcome
@@ -174,6 +199,7 @@ class _ByInterval(HazardLearner):
     """A classifier of the event in each interval, among those who are at risk in it."""
 
     model: Model
+    smooth: bool = False
 
     @property
     def width(self) -> int:
@@ -182,7 +208,22 @@ class _ByInterval(HazardLearner):
     def read(self, fitted: Learner, table: Table, rows: Ints, arm: int) -> Floats:
         chunks = table.chunks(rows, copies=self.width)
         risks = np.hstack([self._risks(fitted, chunk, arm) for _, chunk in chunks])
-        # The sum of the hazards that, in so many equal jumps, come to that risk.
+        return self._as_hazards(risks)
+
+    def levels(self, relative: Floats, rows: Ints, weights: Floats) -> Floats | None:
+        """Scale the learner's own risks to the training rows' events, in each interval and arm."""
+        if self.smooth:
+            return None
+        at_risk, ends = (own[rows].T * weights[rows] for own in self.exposure.in_intervals)
+        jumps, arms = self.exposure.n_jumps[:, None], self.exposure.study.members[rows]
+        sums = (own @ arms for own in (ends, at_risk * (1 - (1 - relative / jumps) ** jumps)))
+        found, expected = (
+            self._as_hazards(own / np.maximum(at_risk @ arms, 1e-300)) for own in sums
+        )
+        return found / expected
+
+    def _as_hazards(self, risks: Floats) -> Floats:
+        """Give the sum of the hazards that, in an interval's equal jumps, come to each risk."""
         jumps = self.exposure.n_jumps[:, None]
         return np.asarray(-jumps * np.expm1(np.log1p(-risks.clip(*_PROBABILITY_RANGE)) / jumps))
 
@@ -193,11 +234,8 @@ class _ByInterval(HazardLearner):
         return self.model.predict(fitted, design)[:, -1].reshape(self.width, -1)
 
     def _job(self, model: Model, study: Study, folds: Folds, rows: Bools) -> Job:
-        exposure = self.exposure
-        ends = exposure.interval[exposure.steps - 1, None] == np.arange(self.width)
-        ends &= exposure.event[:, None]
-        # Someone who leaves for another reason counts if they saw over half of its events.
-        person, interval = np.nonzero(ends | (exposure.steps[:, None] > exposure.middles))
+        at_risk, ends = self.exposure.in_intervals
+        person, interval = np.nonzero(at_risk)
         table = _with_interval(study.covariates.take(person), interval)
         groups = person if study.groups is None else study.groups[person]
         sample = Sample(table, study.survey[person], groups=groups)
@@ -209,6 +247,10 @@ class _FromCurves(_ByInterval):
     """A model with ``predict_survival_function``, whose curves are read where the intervals end."""
 
     _job = HazardLearner._job
+
+    def levels(self, relative: Floats, rows: Ints, weights: Floats) -> Floats | None:
+        """Keep the model's own."""
+        return np.ones((self.width, len(self.exposure.study.arms)))
 
     def _risks(self, fitted: Learner, table: Table, arm: int) -> Floats:
         exposure, times = self.exposure, np.zeros(self.width)

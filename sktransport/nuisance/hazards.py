@@ -16,6 +16,7 @@ from sktransport.nuisance.crossfit import CrossFit, run_jobs
 from sktransport.nuisance.folds import Folds
 from sktransport.nuisance.hazard_learners import Exposure, HazardLearner
 from sktransport.samples.table import Table
+from sktransport.samples.units import totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,5 +128,9 @@ def with_baseline(
         leaving = np.array([by_step(rows, relative) for relative in own.relative])
         at_risk = np.cumsum(leaving[:, ::-1], axis=1)[:, ::-1][own.interval, np.arange(n_steps)]
         events = by_step(rows, exposure.event[rows])
-        fit.baseline[:, :, fold] = events / np.where(at_risk > 0, at_risk, np.inf)
+        fit.baseline[:, :, fold] = baseline = events / np.where(at_risk > 0, at_risk, np.inf)
+        if any(fits) and (levels := learner.levels(own.relative, rows, weights)) is not None:
+            sums = totals(baseline, own.interval)
+            factors = np.where(list(map(bool, fits)), levels / sums.clip(1e-300), 1)
+            fit.baseline[:, :, fold] *= factors[own.interval]
     return fit

@@ -38,6 +38,7 @@ class Learners:
     borrow: bool = False
     """Whether separate arm models may borrow from each other."""
     treatment_probability: Any = None
+    missingness_by_arm: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,8 @@ class StudyFit:
     seed: int
     allocation: Floats
     models: Mapping[str, CrossFit]
+    assessed: tuple[Any, ...] = ()
+    """The scores of models that were not kept."""
     events: tuple[HazardFit, ...] = ()
     censoring: HazardFit | None = None
     """For a time to an event, these hazards replace the outcome and missingness models."""
@@ -163,14 +166,13 @@ def _plan(study: Study, folds: Folds, seed: int, learners: Learners) -> dict[str
     if learners.propensity is not None and len(study.arms) > 1:
         model = prepare("propensity_learner", learners.propensity, len(study.arms), seed)
         plan["propensity"] = [Job(model, study, study.arm, folds.training).comparing_groups()]
-    if learners.missingness is not None and not study.observed.all():
-        # Where this model alone guards a trial, a library is not left to assume the arms alike.
-        alone = learners.outcome is None and learners.propensity is None
-        apart = alone and isinstance(learners.missingness, str)
+    # A period's drop-out is a missing outcome, under the name of censoring.
+    role = "censoring" if learners.missingness is None else "missingness"
+    if (choice := getattr(learners, role)) is not None and not study.observed.all():
         arms, parts = study.arms, [np.ones(len(study), dtype=bool)]
-        if apart:
-            arms, parts = (), [study.arm == arm for arm in range(len(arms))]
-        model = prepare("missingness_learner", learners.missingness, 2, seed, arms)
+        if learners.missingness_by_arm:
+            arms, parts = (), list(study.members.T)
+        model = prepare(f"{role}_learner", choice, 2, seed, arms)
         observed = study.observed.astype(np.intp)
         plan["missingness"] = [
             Job(model, study, observed, folds.training, rows, study.arm) for rows in parts

@@ -78,6 +78,7 @@ class ArmMeans(Printable):
     _constant_outcomes: Floats
     level: float = field(default=0.95, kw_only=True)
     _outcome: str = field(default="", kw_only=True)
+    _span: float | None = field(default=None, kw_only=True)
 
     @property
     def estimate(self) -> float:
@@ -192,10 +193,13 @@ class ArmMeans(Printable):
 
     def _linear(self, coefficients: Floats) -> Estimate:
         limits = (-np.inf, np.inf)
-        if self.binary:  # of a risk, or of a difference of two
-            limits = float(coefficients.clip(max=0).sum()), float(coefficients.clip(min=0).sum())
+        if span := 1.0 if self.binary else self._span:  # of a mean, or of a difference of two
+            limits = (
+                span * float(coefficients.clip(max=0).sum()),
+                span * float(coefficients.clip(min=0).sum()),
+            )
         value = float(np.clip(coefficients @ self._joint.means, *limits))
-        on_a_curve = bool(self._outcome) and limits == (0, 1)
+        on_a_curve = bool(self._outcome) and self.binary and limits == (0, 1)
         std_error, df = (self._joint.for_proportions() if on_a_curve else self._joint).spread(
             coefficients
         )

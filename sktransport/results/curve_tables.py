@@ -25,7 +25,7 @@ COLUMNS = (
     "band_high",
 )
 _MOST_TIMES = 1_000
-_CELLS_AT_ONCE, _TIMES_AT_ONCE = 2_000_000, 40
+_CELLS_AT_ONCE = 2_000_000
 # The normal approximation needs this many events before a time, and rows at risk at it.
 _FEWEST_ROWS = 5
 
@@ -84,7 +84,9 @@ def curve_rows(
 
 def _solve(curves: ArmCurves, measure: Measure, times: Floats, contrasts: Floats) -> list[Floats]:
     """Give estimates, errors and degrees of freedom (times, contrasts), and `pool_units`."""
-    size = int(np.clip(_CELLS_AT_ONCE // (curves.n_rows * contrasts.shape[1]), 1, _TIMES_AT_ONCE))
+    size = int(
+        np.clip(_CELLS_AT_ONCE // (curves.n_rows * contrasts.shape[1]), 1, curves.most_at_once)
+    )
     parts = []
     for own in np.split(times, range(size, len(times), size)):
         joint, _, samples = curves.distribution(measure.sums(curves.study, own))

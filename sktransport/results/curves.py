@@ -1,6 +1,7 @@
 """The arms' curves of risk over time, and what can be read off them."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -144,7 +145,7 @@ class SurvivalCurves(Printable, Generic[Means]):
         Parameters
         ----------
         horizon : float, optional
-            By default all the follow-up, or for modelled curves ``max_horizon``.
+            By default all the follow-up, or for modelled curves ``self.horizon``.
         arm, reference : label, optional
             As in :meth:`Result.difference`.
         cause : label, optional
@@ -164,7 +165,7 @@ class SurvivalCurves(Printable, Generic[Means]):
         curves, weighted = self._curves, self._curves.risk_sets is not None
         causes = counted_causes(curves.study, cause)
         if horizon is None:
-            horizon = math.inf if weighted else self.max_horizon
+            horizon = math.inf if weighted else self.horizon
         horizon = self._checked(horizon, limited=not weighted)
         if versus is not None:
             if not (weighted and isinstance(versus, SurvivalCurves) and versus._curves.risk_sets):
@@ -188,7 +189,10 @@ class SurvivalCurves(Printable, Generic[Means]):
                 [sample], horizon, contrast_of(self.arms, arm, reference), ties == "efron"
             )
         else:
-            ratio = marginal_ratio(curves, horizon, causes, contrast_of(self.arms, arm, reference))
+            ratio = marginal_ratio(
+                curves, horizon, causes, contrast_of(self.arms, arm, reference), ties == "efron"
+            )
+        self._warn_at(horizon)
         return replace(ratio, level=self.level)
 
     def quantile(self, q: float, arm: Any = None, cause: Any = None) -> Estimate:
@@ -220,6 +224,7 @@ class SurvivalCurves(Printable, Generic[Means]):
                 f"{format_number(risk.estimate)} at {self.max_horizon:.10g}, the last horizon that "
                 "the data support."
             )
+        self._warn_at(inverse(q))
         return Quantile._of(replace(risk, estimate=q), inverse)
 
     @one_thread()
@@ -263,6 +268,7 @@ class SurvivalCurves(Printable, Generic[Means]):
         rows = (
             row for own in causes for row in curve_rows(self._curves, Measure(kind, 1.0, own), *how)
         )
+        self._warn_at(max(times))
         return Listing(COLUMNS, tuple(rows), self.level)
 
     @documented_like(table)
@@ -279,8 +285,12 @@ class SurvivalCurves(Printable, Generic[Means]):
         return self._curves.horizons.check(horizon, limited=limited)
 
     def _asked(self, kind: Kind, horizon: float, cause: Any = None) -> Means:
-        means: Means = self._means(Measure(kind, self._checked(horizon), cause))
+        means: Means = self._means(Measure(kind, horizon := self._checked(horizon), cause))
+        self._warn_at(horizon)
         return means
+
+    def _warn_at(self, horizon: float) -> None:
+        """Warn of what holds only so far along the curves."""
 
     @one_thread()
     def _means(self, measure: Measure) -> Any:
@@ -289,7 +299,14 @@ class SurvivalCurves(Printable, Generic[Means]):
         constants = np.where(curves.shows_no_spread(sums)[0], joint.means.round(9), np.nan)
         name = measure.name(study)
         return ArmMeans(
-            self.arms, sums.binary, joint, False, constants, level=self.level, _outcome=name
+            self.arms,
+            sums.binary,
+            joint,
+            False,
+            constants,
+            level=self.level,
+            _outcome=name,
+            _span=sums.span,
         )
 
     def _risks(self) -> list[Means]:
@@ -315,7 +332,10 @@ class SurvivalCurves(Printable, Generic[Means]):
         for cause in self.causes:
             name = "Hazard ratio" + f" of cause {cause}" * (len(self.causes) > 1)
             for arm in self.arms[1:]:
-                with suppress(InputError):
+                with (
+                    suppress(InputError),
+                    warnings.catch_warnings(action="ignore"),
+                ):  # the summary lists them
                     arms = Quantity("ratio", arm, self.arms[0]).arms
                     yield (
                         f"{name} to {self.horizon:.10g}{arms}",
@@ -336,7 +356,7 @@ class SurvivalCurves(Printable, Generic[Means]):
 
 def kaplan_meier(
     time: Data,
-    event: Data,
+    event: Data = None,
     treatment: Data = None,
     *,
     control: Any = None,

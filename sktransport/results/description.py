@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -89,6 +89,7 @@ class SampleCounts:
 class Description:
     """The facts of an analysis."""
 
+    arm_word: ClassVar[str] = "arm"
     estimator: str
     rule: rules.Rule
     population: str
@@ -137,16 +138,7 @@ class Description:
         variables = {"Outcome": study.outcome_name, "Treatment": study.treatment_name}
         if named := [f"{role}: {name}." for role, name in variables.items() if name]:
             lines.append(" ".join(named))
-        if study.causes:
-            censored, *events = np.bincount(study.cause, minlength=len(study.causes) + 1)
-            causes = zip(study.causes, events, strict=True)
-            each = f" ({_join(f'cause {c}: {n:,}' for c, n in causes)})" * (len(events) > 1)
-            lines.append(f"Events: {sum(events):,}{each}. Censored: {censored:,}.")
-        if (observed := study.observed.sum()) < len(study):
-            lines.append(
-                f"Outcome missing for {len(study) - observed:,} of {len(study):,} study rows "
-                f"({observed:,} observed); no row was dropped."
-            )
+        lines += self._outcome_counts
         if gaps := [c.describe_gaps(name) for name, c in counts.items() if c and c.incomplete]:
             handling = "passed to the learners as they were"
             if copies := self.n_imputations:
@@ -161,6 +153,20 @@ class Description:
         return lines
 
     @property
+    def _outcome_counts(self) -> list[str]:
+        study = self.study
+        if study.causes:
+            censored, *events = np.bincount(study.cause, minlength=len(study.causes) + 1)
+            causes = zip(study.causes, events, strict=True)
+            each = f" ({_join(f'cause {c}: {n:,}' for c, n in causes)})" * (len(events) > 1)
+            return [f"Events: {sum(events):,}{each}. Censored: {censored:,}."]
+        observed = int(study.observed.sum())
+        return [
+            f"Outcome missing for {len(study) - observed:,} of {len(study):,} study rows "
+            f"({observed:,} observed); no row was dropped."
+        ] * (observed < len(study))
+
+    @property
     def restriction(self) -> str:
         """Who is not in the population."""
         return (
@@ -172,6 +178,11 @@ class Description:
     @property
     def assumptions(self) -> list[str]:
         """What must hold for the estimate to mean what it says."""
+        imputed = ["Covariates are missing at random, given the rest of their own sample."]
+        return [*self._design, *imputed * bool(self.n_imputations), self._model_assumption]
+
+    @property
+    def _design(self) -> list[str]:
         points = []
         if self.target and not self._has_arms:
             points.append("Given the covariates, the mean outcome is the same in study and target.")
@@ -199,29 +210,30 @@ class Description:
                 + ", given the arm" * self._has_arms
                 + "."
             )
-        if self.n_imputations:
-            points.append("Covariates are missing at random, given the rest of their own sample.")
-        return [*points, self._model_assumption]
+        return points
+
+    @property
+    def _opening(self) -> str:
+        rule = _RULES[type(self.rule)].format(self.rule)
+        what = self.outcome or ("risk over time" if self.study.causes else "mean outcome")
+        adjusted = _join(n for n in self.study.covariates.encoding.names if n not in self.unmatched)
+        whose = "Each arm's" if self._has_arms else "The"
+        return f"{whose} {what} in {self._who} was estimated by {rule}, adjusting for {adjusted}."
+
+    @property
+    def _curves(self) -> list[str]:
+        modelled = "censoring" in self.learners or "outcome" in self.learners
+        return [_CURVES[modelled]] * bool(self.study.causes)
 
     @property
     def methods(self) -> str:
         """A methods paragraph."""
-        rule = _RULES[type(self.rule)].format(self.rule)
-        what = "Each arm's mean outcome" if self._has_arms else "The mean outcome"
-        if self.study.causes:
-            what = ("Each arm's " if self._has_arms else "The ") + (
-                self.outcome or "risk over time"
-            )
-        table = self.study.covariates
-        adjusted = _join(name for name in table.encoding.names if name not in self.unmatched)
-        sentences = [f"{what} in {self._who} was estimated by {rule}, adjusting for {adjusted}."]
+        table, sentences = self.study.covariates, [self._opening]
         sentences += self.samples
         for role, learner in self.learners.items():
             arms = self.fitting.get(role, "") if self._has_arms or self.study.causes else ""
             sentences.append(f"The {role.replace('_', ' ')} model{arms} was {learner}.")
-        if self.study.causes:
-            modelled = "censoring" in self.learners or "outcome" in self.learners
-            sentences.append(_CURVES[modelled])
+        sentences += self._curves
         if self.n_folds > 1 and self.learners:
             repeats = f", repeated {self.n_repeats} times and averaged" * (self.n_repeats > 1)
             sentences.append(f"Models were cross-fitted in {self.n_folds} folds{repeats}.")
@@ -272,7 +284,7 @@ class Description:
             return "The matched figures capture every difference between populations that matters."
         if not self.rule.uses_predictions:
             return "The models behind the weights are right."
-        if self.study.causes and not self.rule.doubly_robust:
+        if self.study.causes and not self.rule.doubly_robust:  # weights do not cover censoring
             return "The outcome model is right."
         if self.study.causes:
             return "The outcome model is right, or the weights and the censoring model both are."

@@ -50,13 +50,22 @@ class Result(ArmMeans):
         for block, analysis, (findings, facts) in zip(blocks, analyses, evidence, strict=True):
             study, own = analysis.study, joint.mapped(block)
             means = study.arms, study.binary, own, analysis.effect_only, study.constant_outcomes
-            results.append(cls(*means, analysis, findings, facts, _outcome=facts.outcome))
+            results.append(
+                cls(
+                    *means,
+                    analysis,
+                    findings,
+                    facts,
+                    _outcome=facts.outcome,
+                    _span=study.span if facts.outcome else None,
+                )
+            )
         return results
 
     @cached_property
     def unadjusted(self) -> ArmMeans:
         """The study's own observed means and contrasts, with its survey weights and clusters."""
-        joint, constants = unadjusted(self._analysis.study), self._constant_outcomes
+        joint, constants = unadjusted(self._analysis.study.as_observed), self._constant_outcomes
         return ArmMeans(
             self.arms,
             self.binary,
@@ -65,6 +74,7 @@ class Result(ArmMeans):
             constants,
             level=self.level,
             _outcome=self._outcome,
+            _span=self._span,
         )
 
     @cached_property
@@ -223,7 +233,7 @@ class Result(ArmMeans):
         """Put the title and the samples above a table, and the evidence below it."""
         sizes = ", ".join(
             f"{format_number(row['effective_size'])} of {row['rows']:,}"
-            + (f" (arm {row['arm']})" if len(self.arms) > 1 else "")
+            + (f" ({self._description.arm_word} {row['arm']})" if len(self.arms) > 1 else "")
             for row in self.diagnostics.weights
         )
         if self._description.population == "summary" and len(self.arms) > 1:

@@ -112,10 +112,9 @@ class SubgroupCurves(Printable, Mapping[Any, SurvivalResult]):
     def _asked(self, kind: Kind, horizon: float, cause: Any = None) -> SubgroupResults:
         for curves in sorted(self.values(), key=lambda curves: curves.max_horizon):
             horizon = curves._checked(horizon)
-        results = self._means(Measure(kind, horizon, cause))
-        for curves, result in zip(self.values(), results.values(), strict=True):
-            curves._warn_of_censoring(result)
-        return results
+        for curves in self.values():
+            curves._warn_at(horizon)
+        return self._means(Measure(kind, horizon, cause))
 
     def _means(self, measure: Measure) -> SubgroupResults:
         joint, results = measure_all(list(self.values()), measure)

@@ -12,15 +12,15 @@ from sktransport._tables import Block
 from sktransport._threads import one_thread
 from sktransport.diagnostics.diagnostics import Diagnostics
 from sktransport.diagnostics.findings import Findings
-from sktransport.inference.adjusted_curves import LEAST_FOLLOWED, AdjustedCurves
+from sktransport.diagnostics.over_time import findings_at
+from sktransport.inference.adjusted_curves import AdjustedCurves
 from sktransport.inference.covariance import Joint
 from sktransport.results.arm_means import ArmMeans
 from sktransport.results.curves import SurvivalCurves
 from sktransport.results.description import Description
-from sktransport.results.measures import Kind, Measure
+from sktransport.results.measures import Measure
 from sktransport.results.result import Result, plain_label
 
-_NOTICEABLE_SHARE = 0.05
 _TIMES_SHARED = 20
 
 
@@ -102,29 +102,16 @@ class SurvivalResult(SurvivalCurves[Result]):
     def _where(self) -> str:
         return f" where {self._description.subgroup}" if self._description.subgroup else ""
 
-    def _asked(self, kind: Kind, horizon: float, cause: Any = None) -> Result:
-        result = super()._asked(kind, horizon, cause)
-        self._warn_of_censoring(result)
-        return result
-
-    def _warn_of_censoring(self, result: Result) -> None:
-        new = result._findings.concerns[len(self._findings.concerns) :]
-        replace(self._findings, concerns=new, cautions=()).warn(self._where)
+    def _warn_at(self, horizon: float) -> None:
+        bare = replace(self._findings, concerns=(), cautions=())
+        findings_at(self._curves, bare, horizon).warn(self._where)
 
     def _means(self, measure: Measure) -> Result:
         return measure_all([self], measure)[1][0]
 
     def _evidence(self, measure: Measure) -> tuple[Findings, Description]:
-        study, shares = self._curves.study, self._curves.unfollowed(measure.horizon)
-        concerns = [
-            f"{share:.0%} of the population would be free of events at {measure.horizon:.10g} but "
-            f"has under a {LEAST_FOLLOWED:.0%} chance of being followed that long in "
-            f"{study.describe_arm(arm)}, so prefer an earlier horizon"
-            for arm, share in enumerate(shares)
-            if share > _NOTICEABLE_SHARE
-        ]
-        findings = replace(self._findings, concerns=(*self._findings.concerns, *concerns))
-        return findings, replace(self._description, outcome=measure.name(study))
+        findings = findings_at(self._curves, self._findings, measure.horizon)
+        return findings, replace(self._description, outcome=measure.name(self._curves.study))
 
     def _blocks(self) -> list[Block]:
         *risks, _, restricted = headlines = self._headlines()
@@ -137,8 +124,6 @@ def measure_all(cases: Sequence[SurvivalResult], measure: Measure) -> tuple[Join
     """Solve one quantity in every subgroup together."""
     first, *others = curves = [case._curves for case in cases]
     joint, analyses, _ = first.distribution(measure.sums(first.study), others)
-    for place, own in enumerate(curves):
-        study = own.unadjusted.measured_once(measure.sums(own.unadjusted.study))
-        analyses[place] = replace(analyses[place], study=study)
+    analyses = [own.measured_once(a, measure.sums) for own, a in zip(curves, analyses, strict=True)]
     results = Result._each(joint, analyses, [case._evidence(measure) for case in cases])
     return joint, [result.at_level(cases[0].level) for result in results]

@@ -98,8 +98,8 @@ def by_first_appearance(codes: Ints) -> Ints:
 def date_error(name: str) -> InputError:
     """Make the error for a column of dates."""
     return InputError(
-        f"{name} holds dates or times. Leave it out, or turn it into a number, "
-        "such as an age or the days since enrolment."
+        f"{name} holds dates or times. Turn it into a number, such as an age or the days since "
+        "enrolment, or leave it out."
     )
 
 

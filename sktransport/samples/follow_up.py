@@ -11,6 +11,9 @@ from sktransport._typing import Data, Floats, Ints
 from sktransport.samples.vectors import first_row, read_labels, read_numbers
 
 MAX_CAUSES = 10
+# Modelled curves cost rows times steps.
+_ROWS_TIMES_STEPS, _FEWEST_STEPS = 5_000_000, 200
+_STEPS_OF_CENSORING = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +24,32 @@ class Timeline:
     last: Floats
 
     @classmethod
-    def of(cls, time: Floats, cause: Ints, most: int | None = None) -> Self:
-        """Give each event time a step, or pool them into about ``most`` if they are more."""
-        times, counts = np.unique(time[cause > 0], return_counts=True)
-        if most is None or len(times) <= most:
-            return cls(times, times)
-        # A run is short both in time and in rows, and a heap of ties is a run of its own.
-        levels, heaps = np.linspace(0, 1, most // 2), times[counts > len(time) / most]
-        edges = np.r_[np.quantile(time, levels), levels * times[-1], heaps, np.nextafter(heaps, -1)]
-        starts = np.unique(np.searchsorted(np.unique(edges), times), return_index=True)[1]
-        return cls(times[starts], times[np.r_[starts[1:], 0] - 1])
+    def of(cls, time: Floats, cause: Ints) -> Self:
+        """Give each event time a step."""
+        times = np.unique(time[cause > 0])
+        return cls(times, times)
+
+    @classmethod
+    def for_models(cls, time: Floats, cause: Ints) -> Self:
+        """Pool a large study's event times, and add steps where many are censored between two."""
+        most = max(_FEWEST_STEPS, _ROWS_TIMES_STEPS // len(time))
+        first, counts = np.unique(events := time[cause > 0], return_counts=True)
+        last, levels = first, np.linspace(0, 1, most // 3)
+        if len(first) > most:
+            # A run is short in time, in rows and in events, and a heap of ties is one of its own.
+            heaps = first[counts > len(events) / most]
+            edges = np.r_[levels * last[-1], heaps, np.nextafter(heaps, -1)]
+            early = np.quantile(events, levels**2)  # as fine as the standard error is small
+            edges = np.unique(np.r_[edges, np.quantile(time, levels), early])
+            starts = np.unique(np.searchsorted(edges, first), return_index=True)[1]
+            first, last = first[starts], last[np.r_[starts[1:], 0] - 1]
+        # One jump for a long stretch of censoring would say that some rows cannot outlast it.
+        censored = np.sort(time[(cause == 0) & (time < last[-1])])
+        gap = np.searchsorted(last, censored)
+        rank = np.arange(len(gap)) - np.searchsorted(gap, gap)
+        stride = max(1, len(time) // _STEPS_OF_CENSORING)
+        added = np.unique(censored[(rank % stride == stride - 1) & (censored < first[gap])])
+        return cls(np.sort(np.r_[first, added]), np.sort(np.r_[last, added]))
 
     def __len__(self) -> int:
         return len(self.last)
@@ -94,11 +113,14 @@ def read_causes(
         )
     if censored is None and 0 not in levels and levels != [1]:
         raise InputError(
-            f"{arg('event')} has the codes {levels}, and no 0 for the censored. Name their code "
-            f"with {arg('censored=')}: R's 1 and 2 need {arg('censored=1')}, and causes with no "
-            f"censoring at all {arg('censored=0')}."
+            f"{arg('event')} has the codes {levels}, none of which is the number 0. Name that of "
+            f"the censored, as {arg(f'censored={levels[0]!r}')}."
+            + f" If no one was censored, pass {arg('censored=0')}."
+            * labels.numeric
         )
-    if (censored := 0 if censored is None else censored) not in (0, *levels):
+    if (censored := 0 if censored is None else censored) not in levels and not (
+        censored == 0 and labels.numeric
+    ):
         raise InputError(f"{arg('censored=')}{censored!r} is not among the codes, {levels}.")
     causes = tuple(level for level in levels if level != censored)
     if codes := [cause for cause in causes if isinstance(cause, Real) and cause < 0]:

@@ -25,8 +25,11 @@ class Horizons:
     default: float
 
     @classmethod
-    def of(cls, study: Study) -> Self:
-        """Follow each arm until nearly all is censored; one with no censoring sets no limit."""
+    def of(cls, study: Study, weights: Floats | None = None) -> Self:
+        """Follow each arm until nearly all is censored, of its rows or of these weights of them.
+
+        An arm with no censoring sets no limit.
+        """
         limits = [(float(study.outcome.max()), "is beyond the study's follow-up")]
         ample = []
         for arm, rows in enumerate(study.seen.T):
@@ -35,8 +38,12 @@ class Horizons:
             if censored.any():
                 limits.append((last, f"is beyond the follow-up of {name}"))
             reason = f"is where over {1 - _LEAST_UNCENSORED:.0%} of {name} would have been censored"
-            limits.append((_censored_by(time, censored, _LEAST_UNCENSORED), reason))
-            ample.append(_censored_by(time, censored, _AMPLY_UNCENSORED))
+            for own in [study.survey[rows], *([] if weights is None else [weights[rows]])]:
+                times, uncensored = _censoring_curve(time, censored, own)
+                limits.append(
+                    (float(times[uncensored < _LEAST_UNCENSORED].min(initial=np.inf)), reason)
+                )
+                ample.append(float(times[uncensored < _AMPLY_UNCENSORED].min(initial=np.inf)))
             ample.append(float(np.sort(time)[-min(_AMPLY_AT_RISK, len(time) // 2)]))
         limit, reason = min(limits, key=lambda pair: pair[0])
         default = min(ample)
@@ -62,11 +69,12 @@ class Horizons:
         return float(horizon)
 
 
-def _censored_by(time: Floats, censored: Bools, chance: float) -> float:
-    """Give the first time after which the Kaplan-Meier chance of no censoring is below this."""
-    times, counts = np.unique(time[censored], return_counts=True)
-    later = len(time) - np.searchsorted(np.sort(time), times, side="right")
-    return float(times[np.cumprod(later / (later + counts)) < chance].min(initial=np.inf))
+def _censoring_curve(time: Floats, censored: Bools, weights: Floats) -> tuple[Floats, Floats]:
+    """Give the times, and Kaplan and Meier's chance of no censoring by each."""
+    times, place = np.unique(time, return_inverse=True)
+    later = np.r_[np.cumsum(np.bincount(place, weights)[:0:-1])[::-1], 0]
+    leaving = np.bincount(place, weights * censored)
+    return times, np.cumprod(1 - leaving / np.where(leaving > 0, later + leaving, 1), dtype=float)
 
 
 def _round_down(time: float, digits: int = 2) -> float:

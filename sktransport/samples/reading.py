@@ -88,6 +88,7 @@ def read_follow_up(
     size: int | None = None,
 ) -> Study:
     """Read a study of times to an event that has no covariates."""
+    time, event = split_structured(time, event)
     if event is None:
         raise InputError("event is needed: 0 or False where a time is censored, else the cause.")
     X = np.zeros((len(time) if size is None else size, 1))

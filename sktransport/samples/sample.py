@@ -106,6 +106,21 @@ class Study(Sample):
         """For each row and arm, whether the row shows that arm's outcome."""
         return np.equal.outer(np.arange(len(self.arms)), np.where(self.observed, self.arm, -1)).T
 
+    @property
+    def members(self) -> Bools:
+        """For each row and arm, whether the row is in it."""
+        return np.equal.outer(self.arm, np.arange(len(self.arms)))
+
+    @property
+    def as_observed(self) -> "Study":
+        """The study whose plain means are the unadjusted estimates."""
+        return self
+
+    @property
+    def over_time(self) -> bool:
+        """Whether its estimates are read off curves."""
+        return bool(self.causes)
+
     @cached_property
     def arm_units(self) -> Ints:
         """How many independent units show each arm's outcome."""
@@ -149,6 +164,10 @@ class Study(Sample):
         informative = (np.bincount(cluster, ~copy) > 0)[cluster]
         informative[first] = True
         return np.asarray(informative)
+
+    def parts(self) -> dict[str, Any]:
+        """Give the fields that any study has, to make another kind from."""
+        return {part.name: getattr(self, part.name) for part in fields(Study)}
 
     def describe_arm(self, arm: int) -> str:
         """Name an arm in a message."""

@@ -24,29 +24,41 @@ class BiasScale:
     @classmethod
     def of(cls, analysis: Analysis, contrast: Floats) -> Self:
         """Estimate it from a doubly robust analysis's own residuals and weights."""
-        study, solution, arms = analysis.study, analysis.solution, analysis.arms
-        share, of_all = study.survey / study.survey.sum(), analysis.population_shares
-        squared_residuals = (solution.residuals[:, arms] ** 2 * study.seen).sum(axis=1)
-        squared_weights = solution.weights[:, arms] ** 2
-        weights = solution.population_weights[:, arms]
-        # Twice the population's mean weight less the plain second moment: errors in the weights
-        # then matter only in second order. Where that is not positive, the plain moment is left.
-        plain, mean_weight = share @ squared_weights, of_all @ weights
-        debiased = 2 * mean_weight > plain
-        sigma2 = share @ squared_residuals
-        nu2 = contrast**2 @ np.where(debiased, 2 * mean_weight - plain, plain)
-        if not (value := math.sqrt(sigma2 * nu2)):
+        study, solution, n_arms = analysis.study, analysis.solution, len(contrast)
+        # Over several periods, the bias is at most the sum of the bounds on each one's.
+        starts = range(0, len(analysis.columns) - n_arms + 1, n_arms)
+        scales = [_of_term(analysis, slice(start, start + n_arms), contrast) for start in starts]
+        value, of_study, of_population = (sum(part) for part in zip(*scales, strict=True))
+        if not value:
             return cls(0.0)
-
-        # Each row's contribution to the estimate, and by the delta method to the scale.
-        of_study = nu2 * (squared_residuals - sigma2)
-        of_study += sigma2 * (squared_weights - plain) @ (np.where(debiased, -1, 1) * contrast**2)
-        of_population = sigma2 * (weights - mean_weight) @ (2 * debiased * contrast**2)
         gradient = contrast @ sum_by_arm(analysis.columns, study.arms)
-        of_study = np.column_stack([solution.of_study @ gradient, share * of_study / (2 * value)])
-        of_scale = of_all * of_population / (2 * value)
-        of_population = np.column_stack([solution.of_population @ gradient, of_scale])
-        samples = independent_samples(analysis, of_study, of_population)
+        samples = independent_samples(
+            analysis,
+            np.column_stack([solution.of_study @ gradient, of_study]),
+            np.column_stack([solution.of_population @ gradient, of_population]),
+        )
         sums = np.vstack([totals(sample.rows, sample.units) for sample in samples.values()])
         covariance, variance = sums[:, 1] @ sums
-        return cls(value, float(variance), float(covariance))
+        return cls(float(value), float(variance), float(covariance))
+
+
+def _of_term(analysis: Analysis, arms: slice, contrast: Floats) -> tuple[float, Floats, Floats]:
+    """Give one term's scale, and by the delta method the rows' contributions to it."""
+    study, solution = analysis.study, analysis.solution
+    share, of_all = study.survey / study.survey.sum(), analysis.population_shares
+    squared_residuals = (solution.residuals[:, arms] ** 2 * analysis.seen[:, arms]).sum(axis=1)
+    squared_weights = solution.weights[:, arms] ** 2
+    weights = solution.population_weights[:, arms]
+    # Twice the population's mean weight less the plain second moment: errors in the weights then
+    # matter only in second order. Where that is not positive, the plain moment is left.
+    plain, mean_weight = share @ squared_weights, of_all @ weights
+    debiased = 2 * mean_weight > plain
+    sigma2 = share @ squared_residuals
+    nu2 = contrast**2 @ np.where(debiased, 2 * mean_weight - plain, plain)
+    value = math.sqrt(sigma2 * nu2)
+
+    of_study = nu2 * (squared_residuals - sigma2)
+    of_study += sigma2 * (squared_weights - plain) @ (np.where(debiased, -1, 1) * contrast**2)
+    of_population = sigma2 * (weights - mean_weight) @ (2 * debiased * contrast**2)
+    slope = 1 / (2 * value) if value else 0
+    return value, slope * share * of_study, slope * of_all * of_population

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import brentq, minimize
 from scipy.stats import binomtest
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
 
 import sktransport as skt
 from sktransport.datasets import make_survival
@@ -134,6 +135,66 @@ def test_pooling_a_large_study_s_times_changes_little():
         pooled, exact = (getattr(own, name)(horizon).mean(0) for own in (curves, curves.unadjusted))
         assert pooled.estimate == pytest.approx(exact.estimate, abs=exact.std_error / 8)
         assert pooled.std_error == pytest.approx(exact.std_error, rel=0.01)
+
+
+def test_pooling_keeps_a_rare_outcome_s_early_rise():
+    rng = np.random.default_rng(0)
+    time = rng.exponential(np.where(rng.random(40_000) < 0.008, 2, 100_000))
+    end = rng.uniform(0, 3650, 40_000)
+    model = skt.GFormula(n_bootstrap=2).fit(
+        np.zeros((40_000, 1)), np.minimum(time, end), event=time < end
+    )
+    curves = model.estimate()
+    for day in (1, 3, 7, 14):
+        exact = curves.unadjusted.risk(day)
+        assert curves.risk(day).estimate == pytest.approx(exact.estimate, abs=exact.std_error / 4)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        skt.TransportWeighting(censoring_learner="glm", n_bootstrap=2),
+        skt.TransportDR("glm", "glm", 1, censoring_learner="glm"),
+        skt.TransportImputation(n_bootstrap=2),
+    ],
+)
+def test_events_at_visits_with_censoring_between_them(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 1))
+    time, end = (
+        np.ceil(rng.exponential(np.exp(-X[:, 0]) / 0.3)),
+        rng.exponential(np.exp(-0.7 * X[:, 0]) / 0.3),
+    )
+    curves = model.fit(X, np.minimum(time, end), event=time <= end).estimate(X)
+    assert curves.risk(1).estimate == pytest.approx(np.mean(time <= 1), abs=0.015)
+
+
+def test_adjustment_does_not_change_what_ties_do_to_a_hazard_ratio():
+    data = censored_trial(3000)
+    curves = run(
+        with_glms(skt.AIPW, cv=1),
+        changed(data, X=0 * data.X, y=np.ceil(data.y / 2), event=np.ones(3000)),
+    )
+    ratios = [
+        own.hazard_ratio(2, ties=t).estimate
+        for t in ("efron", "breslow")
+        for own in (curves, curves.unadjusted)
+    ]
+    assert ratios[::2] == pytest.approx(ratios[1::2], rel=0.005)
+    assert ratios[0] < 0.97 * ratios[2]
+
+
+def test_a_learner_that_knows_its_training_rows_does_not_inflate_the_hazard():
+    data = censored_trial(1500)
+    forest = RandomForestClassifier(20, min_samples_leaf=5)
+    curves = (
+        skt.GFormula(forest, 2, n_bootstrap=2, n_repeats=1)
+        .fit(data.X, data.y, event=data.event)
+        .estimate()
+    )
+    assert curves.risk(6).estimate == pytest.approx(
+        1 - np.exp(-6 * event_rate(data.X, data.treatment)).mean(), abs=0.03
+    )
 
 
 def test_the_time_lost_is_the_area_under_pooled_steps():

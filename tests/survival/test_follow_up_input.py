@@ -40,6 +40,8 @@ def test_options_that_do_not_fit_the_outcome_are_refused():
         run(skt.AIPW(censored=1), changed(DATA, event=None))
     with pytest.raises(skt.InputError, match="censored='lost' is not among"):
         run(skt.AIPW(censored="lost"), DATA)
+    with pytest.raises(skt.InputError, match="censored=0 is not among"):
+        run(skt.AIPW(censored=0), changed(DATA, event=EVENT.astype(str)))
     with pytest.raises(skt.InputError, match="effect_learner"):
         run(skt.TransportDR(effect_learner="glm"), DATA)
 
@@ -80,6 +82,19 @@ def test_a_horizon_where_nearly_all_are_censored_says_which_is_supported():
         skt.kaplan_meier(time, event).risk(195)
 
 
+def test_the_limit_is_that_of_the_people_who_stand_for_the_target():
+    end = np.where(DATA.X.female, np.linspace(0.5, 2, 400), 8)
+    model = skt.TransportWeighting().fit(DATA.X, np.minimum(TIME, end), event=EVENT * (end > TIME))
+    assert model.estimate(skt.TargetSummary(300, proportions={"female": 0.5})).max_horizon == 8
+    assert model.estimate(skt.TargetSummary(300, proportions={"female": 1})).max_horizon < 2
+
+
+def test_a_restricted_mean_s_limits_stay_within_the_horizon():
+    curves = skt.kaplan_meier(np.r_[1, 1.5, np.full(98, 2)], np.arange(100) < 2)
+    assert curves.rmst(2).conf_int()[1] == 2
+    assert curves.time_lost(2).conf_int()[0] == 0
+
+
 def test_a_group_that_is_never_followed_so_long_is_pointed_out():
     end = np.where(DATA.X.female, np.linspace(0.5, 2, 400), np.linspace(1, 8, 400))
     data = changed(DATA, y=np.minimum(TIME, end), event=EVENT * (end > TIME))
@@ -87,6 +102,9 @@ def test_a_group_that_is_never_followed_so_long_is_pointed_out():
     assert not curves.risk(1).diagnostics.concerns
     with pytest.warns(skt.OverlapWarning, match="chance of being followed that long"):
         assert curves.risk(5).diagnostics.concerns
+    for ask in (curves.hazard_ratio, lambda time: curves.table(times=[time])):
+        with pytest.warns(skt.OverlapWarning):
+            ask(5)
 
 
 ODD = {

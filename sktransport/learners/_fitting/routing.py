@@ -51,6 +51,11 @@ def fit_learner(
     return learner
 
 
+def takes_weights(learner: Learner) -> bool:
+    """Whether weights can reach every part of a learner that predicts."""
+    return all(map(_takes_weights, _innermost(learner)))
+
+
 def _fit(learner: Learner, X: Data, y: Data, weights: Floats | None, groups: Data) -> None:
     if weights is None and groups is None and not any(map(_is_meta, parts(learner))):
         learner.fit(X, y)
@@ -89,7 +94,7 @@ def _fit_pipeline(
 
 def _fit_search(search: Learner, X: Data, y: Data, weights: Floats | None, groups: Data) -> None:
     changes: dict[str, Any] = {"estimator": _Relay(search.estimator)}
-    if weights is not None and not all(map(_takes_weights, _innermost(search))):
+    if weights is not None and not takes_weights(search):
         # A search would otherwise score a candidate that refuses the weights as NaN and go on.
         changes["error_score"] = "raise"
     with _replaced(search, changes):
