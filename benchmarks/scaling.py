@@ -144,10 +144,10 @@ CALLS = {
 
 
 def best_time(name, rows, columns):
-    """Repeat a call until 0.3 s have gone, and give its least time."""
+    """Repeat a call until 0.3 s have gone, and twice if it is quick; give its least time."""
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=st.OverlapWarning):
         call, times = CALLS[name](make_sample(rows, columns)), []
-        while sum(times) < 0.3:
+        while sum(times) < (0.3 if len(times) > 1 else 2):
             start = perf_counter()
             call()
             times.append(perf_counter() - start)

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from benchmarks import markdown
 from sktransport import InputWarning
 
-SUITES = ("survival",)
+SUITES = ("survival", "longitudinal")
 
 
 def run_replicate(suite, design, method, seed):
@@ -42,7 +42,7 @@ def main(arguments=None):
     tasks = [
         (design, method, seed)
         for design in options.designs or suite.DESIGNS
-        for method, count in suite.METHODS.items()
+        for method, count in suite.methods(design).items()
         for seed in range(max(2, ceil(options.fraction * count)))
     ]
     saved = Memory(options.runs, verbose=0).cache(run_replicate)
@@ -51,8 +51,8 @@ def main(arguments=None):
             delayed(saved)(options.suite, *task) for task in tasks
         )
         cells = {}
-        for task, row in zip(tasks, tqdm(rows, total=len(tasks), unit="fit"), strict=True):
-            cells.setdefault(task[:2], []).append(row)
+        for task, own in zip(tasks, tqdm(rows, total=len(tasks), unit="fit"), strict=True):
+            cells.setdefault(task[:2], []).extend(own)
     text = suite.tables({cell: pd.DataFrame(rows) for cell, rows in cells.items()})
     markdown.write(options.results, options.suite, text)
     print(text)

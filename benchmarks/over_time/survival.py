@@ -18,6 +18,10 @@ METHODS = {
 }
 
 
+def methods(design):
+    return METHODS
+
+
 def _estimator(design, method, seed):
     observational = design.propensity is not None
     if method == "weighted":
@@ -45,7 +49,7 @@ def replicate(name, method, seed):
     row = {f"risk {arm}": risk.mean(arm).estimate - truth[arm] for arm in (0, 1)}
     row |= {"difference": row["risk 1"] - row["risk 0"], "lost": lost.estimate - true_lost}
     if method != "default":
-        return row
+        return [row]
     for share in (0.25, 0.5, 1):
         risk, truth = curves.risk(share * design.horizon, 1), design.risk(share * design.horizon)
         row |= {f"point {arm} {share}": _covers(risk.mean(arm), truth[arm]) for arm in (0, 1)}
@@ -60,7 +64,7 @@ def replicate(name, method, seed):
     own = curves.to_frame("difference", cause=1, times=np.linspace(0, curves.max_horizon, 50))
     truth = np.diff(design.risk(own.time), axis=0)[0]
     row["band difference"] = not ((truth < own.band_low) | (truth > own.band_high)).any()
-    return row
+    return [row]
 
 
 def _rmse(errors):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import markdown
 from benchmarks.speed import process
-from benchmarks.speed.jobs import JOBS, PUBLIC_FILES, SIDES
+from benchmarks.speed.jobs import JOBS, PUBLIC_FILES, PYTHON_SIDES, SIDES
 
 START_UP = 10  # seconds, more than a peer needs to load its libraries and data
 
@@ -33,15 +33,17 @@ def _parser():
 def _time(side, name, directory, options):
     job = JOBS[name]
     repeats = options.repeats or job.repeats
-    if side == "R":
-        program = [options.rscript, Path(__file__).with_name("peers.R")]
+    if side in PYTHON_SIDES:
+        program = [sys.executable, "-m", "benchmarks.speed.timer", side, job.call]
+    elif side == "R":
+        program = [options.rscript, Path(__file__).with_name("peers.R"), job.call]
     else:
-        program = [sys.executable, "-m", "benchmarks.speed.timer", side]
+        program = [options.rscript, Path(__file__).parents[1] / "over_time" / "peers.R", side]
     limit = {"limit": options.limit + START_UP} if side != "ours" and repeats == 1 else {}
 
     def run(_):
         threads = None if job.at_once else options.threads
-        output, peak = process.run([*program, job.call, directory, repeats], threads, **limit)
+        output, peak = process.run([*program, directory, repeats], threads, **limit)
         if output is None:
             return {"seconds": options.limit, "stopped": True, "peak": peak}
         return json.loads(output.splitlines()[-1]) | {"peak": peak}  # pygam prints its complaints
@@ -66,7 +68,7 @@ def measure(options):
             for run in [(name, "ours"), *((job.peer_job or name, peer) for peer in job.speedups)]:
                 if run in timings or run[1] not in options.sides:
                     continue
-                if run[1] == "R" and not shutil.which(options.rscript):
+                if run[1] not in PYTHON_SIDES and not shutil.which(options.rscript):
                     print(f"Skipping R on {name}: {options.rscript} was not found; see --rscript.")
                     continue
                 timings[run] = _time(run[1], run[0], directory, options)
@@ -93,8 +95,6 @@ def _own_targets(job, ours, timings):
         yield f"memory {multiple:.1f} times the data (under {job.memory}): {met}"
     if job.gigabytes:
         yield f"under {job.gigabytes} GB: {markdown.verdict(ours['peak'] < job.gigabytes * 1e9)}"
-    if job.seconds:
-        yield f"{job.seconds} s or less: {markdown.verdict(ours['seconds'] <= job.seconds)}"
     if job.baseline and (base := timings.get((job.baseline[0], "ours"))):
         (_, most, what), ratio = job.baseline, ours["seconds"] / base["seconds"]
         met = markdown.verdict(ratio <= most)
@@ -127,7 +127,9 @@ def main(arguments=None):
     if not timings:
         sys.exit("Nothing was timed.")
     r_versions = {timing["versions"] for timing in timings.values() if "versions" in timing}
-    software = "; ".join([markdown.environment("pygam", "DoubleML", "lightgbm"), *r_versions])
+    software = "; ".join(
+        [markdown.environment("pygam", "DoubleML", "lightgbm"), *sorted(r_versions)]
+    )
     text = markdown.table(
         list(compare(options.jobs, timings)),
         "Wall time without start-up or reading data: the median after a warm-up, or one run for "

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from sktransport.datasets import make_transport
+from sktransport.datasets import make_longitudinal, make_transport
 
 
 def transport(rng, public):
@@ -59,7 +59,34 @@ def large_target(rng, public, n):
     return {"X": X, "y": y, "X_target": X_target}
 
 
+def rotterdam(rng, public):
+    women = pd.read_csv(public / "../follow_up/data/rotterdam.csv").query("nodes > 0")
+    X = [women.age, women.meno, women.size_group == 2, women.size_group == 3, women.grade == 3]
+    X = np.column_stack([*X, np.log(women.nodes), np.log1p(women.pgr), np.log1p(women.er)])
+    return {
+        "X": X,
+        "y": women.rfstime.to_numpy(),
+        "treatment": women.hormon.to_numpy(),
+        "event": women.status.to_numpy(),
+    }
+
+
+def distinct_times(rng, public, n):
+    arrays = cohort(rng, public, n, 8)
+    time, end = 2000 * rng.exponential(np.exp(arrays["y"] / 4)), rng.uniform(500, 5000, n)
+    return arrays | {"y": np.minimum(time, end), "event": time < end}
+
+
+def panel(rng, public, n, periods):
+    wide = make_longitudinal(n, periods, random_state=rng).X
+    return {"X": wide.to_records(index=False), "y": wide.iloc[:, -1].to_numpy()}
+
+
 DATA = {
+    "rotterdam": rotterdam,
+    **{f"times_{k}k": partial(distinct_times, n=1000 * k) for k in (10, 100)},
+    **{f"periods_{k}": partial(panel, n=1000, periods=k) for k in (4, 10)},
+    **{f"history_{k}": partial(panel, n=10_000, periods=k) for k in (10, 20)},
     "transport": transport,
     "cattaneo2": cattaneo2,
     "cohort": partial(cohort, n=10_000),
@@ -85,6 +112,11 @@ def main(name, directory, public):
         np.save(Path(directory, f"{label}.npy"), array)
         if name in ("transport", "cattaneo2", "wide", "long"):
             np.savetxt(Path(directory, f"{label}.csv"), array, delimiter=",")
+    table = pd.DataFrame(arrays["X"]) if name == "rotterdam" or name.startswith("periods") else None
+    if name == "rotterdam":
+        table = table.add_prefix("x").assign(**{k: arrays[k] for k in ("y", "treatment", "event")})
+    if table is not None:
+        table.assign(weight=1, above=-1e9).to_csv(Path(directory, "table.csv"), index=False)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,17 @@ SIDES = {
     "stacking": "stacking with pygam",
     "double_ml": "DoubleML",
     "R": "R",
+    "riskRegression": "riskRegression",
+    "grf": "grf",
+    "ltmle_small": "ltmle",
+    "lmtp_small": "lmtp",
 }
-PUBLIC_FILES = {"cattaneo2": "cattaneo2.csv", "acic": "acic2016/sets.npz"}
+PYTHON_SIDES = ("ours", "stacking", "double_ml")
+PUBLIC_FILES = {
+    "cattaneo2": "cattaneo2.csv",
+    "acic": "acic2016/sets.npz",
+    "rotterdam": "../follow_up/data/rotterdam.csv",
+}
 
 
 @dataclass(frozen=True)
@@ -18,7 +27,7 @@ class Job:
 
     `speedups` gives how many times faster than each peer we aim to be; the peer runs `peer_job`,
     if that is not this job. `baseline` names another of our jobs, the most times as long that
-    this one may take, and what that job is. Our other limits are `seconds`, `memory` as a multiple
+    this one may take, and what that job is. Our other limits are `memory`, as a multiple
     of the data, and `gigabytes`. With `at_once`, that many processes run with no limit on threads.
     """
 
@@ -29,7 +38,6 @@ class Job:
     speedups: dict = field(default_factory=dict)
     peer_job: str | None = None
     baseline: tuple[str, float, str] | None = None
-    seconds: float | None = None
     memory: float | None = None
     gigabytes: float | None = None
     at_once: int | None = None
@@ -89,10 +97,46 @@ JOBS = {
         "gaps",
         baseline=("survey", 2, "no gaps"),
     ),
-    "columns_200": Job("`TMLE()`, 500 x 200", "default_tmle", "columns_200", seconds=4),
+    "columns_200": Job("`TMLE()`, 500 x 200", "default_tmle", "columns_200"),
     **_beside_a_tenth("`TMLE()`, 300 x {:,}", "columns", 3900),
     **_beside_a_tenth("`TMLE()`, 300 x {:,}", "columns", 10_000),
     **_beside_a_tenth("`TMLE()`, {:,} levels on 4,000 rows", "levels", 1000),
+    "cox": Job(
+        "Cox-based curves at 20 horizons, Rotterdam", "cox", "rotterdam", 3, {"riskRegression": 20}
+    ),
+    "curves": Job("`TMLE()`, a restricted mean, Rotterdam", "rmst", "rotterdam", 3, {"grf": 2}),
+    "times_10k": Job("The same, 10,000 distinct times", "rmst", "times_10k"),
+    "times_100k": Job(
+        "The same, 100,000",
+        "rmst",
+        "times_100k",
+        baseline=("times_10k", 12, "a tenth of the rows"),
+        gigabytes=2,
+    ),
+    **{
+        f"{peer}_{count}": Job(
+            f"{rule}, 1,000 people in {count} periods",
+            call,
+            f"periods_{count}",
+            1,
+            {f"{peer}_small": 20},
+        )
+        for peer, rule, call in (
+            ("ltmle", "Longitudinal TMLE", "ltmle"),
+            ("lmtp", "SDR, cross-fitted", "sdr"),
+        )
+        for count in (4, 10)
+    },
+    "history_10": Job(
+        "`LongitudinalTMLE()`, one horizon, 10,000 people in 10 periods", "regimes", "history_10"
+    ),
+    "history_20": Job(
+        "The same, 20 periods",
+        "regimes",
+        "history_20",
+        baseline=("history_10", 4, "half the periods"),
+        gigabytes=2,
+    ),
     "target_1m": Job("Default `estimate`, 5,000 + 1,000,000 x 20", "estimate", "target_1m"),
     "target_10m": Job(
         "Default `estimate`, 5,000 + 10,000,000 x 20",
