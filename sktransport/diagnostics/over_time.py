@@ -43,9 +43,7 @@ def _periods(curves: RegimeCurves, regime: int) -> Iterator[dict[str, Any]]:
     for place, stage in enumerate(cohort.stages):
         splits = [split.stages[regime][place] for split in curves.splits]
         rows = curves.follows[regime, place] & cohort.at_risk[:, place]
-        weights = (cohort.survey * np.mean([own.final.weights[:, 0] for own in splits], axis=0))[
-            rows
-        ]
+        weights = curves.follower_weights(regime, place)
         # Those who would get here, but would then need a larger weight than any follower has.
         beyond = [
             raw.population.mean(
@@ -69,9 +67,7 @@ def _periods(curves: RegimeCurves, regime: int) -> Iterator[dict[str, Any]]:
 
 def _concerns(rows: list[dict[str, Any]], n_rows: int) -> Iterator[str]:
     name = f"the regime {rows[0]['regime']!r}"
-    if thin := [
-        row for row in rows if 0 < row["effective_size"] < min(THIN_ROWS, THIN_SHARE * n_rows)
-    ]:
+    if thin := [row for row in rows if row["effective_size"] < min(THIN_ROWS, THIN_SHARE * n_rows)]:
         first, last = thin[0], thin[-1]
         yield (
             f"almost no one follows {name} from period {first['period']} on ({last['followers']:,} "

@@ -157,8 +157,6 @@ class _Fitter:
             )
             for group in self.groups:
                 rows = cohort.stays[:, stage] & (self.pooled or self.follows[group[0], stage])
-                if not rows.any():
-                    continue
                 if stage == end:
                     own = Learners(learners.outcome, pooled=learners.pooled, borrow=learners.borrow)
                     fit = self._fit(stage, rows, outcome, own, self.pooled)

@@ -12,6 +12,7 @@ from sktransport.inference import variance
 from sktransport.inference.adjusted_curves import AdjustedCurves, CompletedData
 from sktransport.inference.analysis import Analysis, Splits
 from sktransport.inference.curves import KaplanMeier, Sums
+from sktransport.inference.estimate import quantile
 from sktransport.inference.regimes import RegimeSplit
 from sktransport.inference.risk_curves import proper_jumps
 from sktransport.inference.rules import OneStep
@@ -21,6 +22,10 @@ from sktransport.samples.follow_up import Timeline
 from sktransport.samples.horizons import Horizons
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
+from sktransport.samples.units import effective_size
+
+# The residuals of fewer effective followers show nothing of the error.
+_FEWEST_FOLLOWERS = 5
 
 
 class RegimeCurves(AdjustedCurves):
@@ -57,11 +62,34 @@ class RegimeCurves(AdjustedCurves):
         """Give the analysis as it is, since its study already has the quantity as its outcome."""
         return analysis
 
+    def follower_weights(self, regime: int, stage: int) -> Floats:
+        """Give the weights of those who were at risk in a stage, and followed through it."""
+        weights = np.mean([split.weights[regime, stage] for split in self.splits], axis=0)
+        return np.asarray(
+            (self.cohort.survey * weights)[
+                self.follows[regime, stage] & self.cohort.at_risk[:, stage]
+            ]
+        )
+
     def _floors(self, sums: Sums, analysis: Analysis) -> Floats:
         floors = variance.variance_without_spread(
             analysis.study, analysis.solution.weights[:, analysis.arms]
         )
-        return floors * bool(sums.span or not self.cohort.has_events)
+        floors *= bool(sums.span or not self.cohort.has_events)
+        unseen = [self._unseen_range(sums, regime) for regime in range(len(floors))]
+        return np.maximum(floors, (np.array(unseen) / quantile(0.95, np.inf)) ** 2)
+
+    def _unseen_range(self, sums: Sums, regime: int) -> float:
+        """Give how far a stage that hardly anyone follows could move the quantity."""
+        cohort = self.cohort
+        for stage in range(cohort.ends[-1] + 1):
+            weights = self.follower_weights(regime, stage)
+            if (size := float(effective_size(weights)) if len(weights) else 0) < _FEWEST_FOLLOWERS:
+                reached = self.splits[0].stages[regime][stage].raw.population
+                later = sums.coefficients[0, np.array(cohort.ends) >= stage, 0, regime]
+                share = reached.mean(cohort.at_risk[:, stage]) * 3 / max(size, 3)
+                return float(share * np.abs(later).max() * cohort.span)
+        return 0.0
 
     def _solve(self, copy: CompletedData, sums: Sums) -> tuple[Analysis, Any]:
         levels, splits = -np.diff(sums.coefficients[0, :, 0], axis=0, append=0), Splits()

@@ -1,11 +1,11 @@
-"""Plots of overlap, weights, balance and the super learners' risks."""
+"""Plots of overlap, weights, followers, balance and the super learners' risks."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sktransport._tables import format_number
+from sktransport._tables import Listing, format_number
 from sktransport._typing import Floats, Learner
 from sktransport.plots._canvas import (
     Axes,
@@ -73,6 +73,40 @@ def plot_weights(result: Result, *, ax: Axes | None = None) -> Axes:
     # The few largest weights matter most, and would be invisible on a linear scale.
     log_axis(ax, "y")
     set_xlabel(ax, "Weight, as a multiple of the arm's mean weight")
+    return ax
+
+
+@draws_on_axes
+def plot_followers(result: Result, *, ax: Axes | None = None) -> Axes:
+    """Draw how many still follow each regime in each period, and their effective sample size.
+
+    Parameters
+    ----------
+    result : Result or SurvivalResult
+        From a longitudinal estimator.
+    """
+    if not len(table := check_result(result).diagnostics.periods):
+        raise NothingToPlotError(
+            f"plot_followers needs treatments over time, and this result has none ({result.title})."
+        )
+    ax, key = axes(ax), []
+    for k, regime in enumerate(dict.fromkeys(table["regime"])):
+        own = Listing.of(row for row in table if row["regime"] == regime)
+        (line,) = ax.plot(own["period"], own["followers"], "o-", color=f"C{k % 10}", markersize=4)
+        ax.plot(
+            own["period"],
+            own["effective_size"],
+            "o--",
+            color=f"C{k % 10}",
+            markersize=4,
+            fillstyle="none",
+        )
+        key.append((line, regime))
+    key.append((ax.plot([], [], "--", color="0.4")[0], "Effective size"))
+    log_axis(ax, "y")
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="Period", ylabel="Followers")
+    add_legend(ax, key, beside=True)
     return ax
 
 

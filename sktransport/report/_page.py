@@ -115,8 +115,12 @@ def _evidence(result: Result | SurvivalResult) -> dict[str, Any]:
     """Gather one population's diagnostics, plots and sensitivity analyses."""
     curves, examined = [], [result] if isinstance(result, Result) else result._risks()
     if isinstance(result, SurvivalResult):
-        # Even times, since a curve's steps are people's own.
-        times = np.linspace(0, max(result.horizon, result._curves.horizons.default), _TIMES_DRAWN)
+        # Even times, since a curve's steps are people's own unless they are periods.
+        end, by_period = (
+            max(result.horizon, result._curves.horizons.default),
+            result.diagnostics.periods,
+        )
+        times = None if by_period else np.linspace(0, end, _TIMES_DRAWN)
         causes = result.causes if len(result.causes) > 1 else [None]
         curves = [image(partial(plots.plot_survival, cause=c, times=times), result) for c in causes]
     sensitivities = [
@@ -138,6 +142,7 @@ def _evidence(result: Result | SurvivalResult) -> dict[str, Any]:
             for row in result.diagnostics.learners
         ),
         "overlap": image(plots.plot_overlap, result),
+        "followers": image(plots.plot_followers, result),
         "weights": image(plots.plot_weights, result),
         "balance": image(plots.plot_balance, result),
         "risks": image(plots.plot_risks, result),

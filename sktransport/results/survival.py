@@ -69,7 +69,7 @@ class SurvivalResult(SurvivalCurves[Result]):
         """Give the result at ``horizon`` as plain values, as :meth:`Result.to_dict` does.
 
         The figures at the top level are those of the risk of any event. ``curves`` has the curves
-        at 20 evenly spaced times.
+        at 20 evenly spaced times, or at the periods.
         """
         plain = self._at_horizon.to_dict()
         plain |= {"horizon": self.horizon, "max_horizon": self.max_horizon, "curves": []}
@@ -81,7 +81,8 @@ class SurvivalResult(SurvivalCurves[Result]):
             }
             for key, curves in both.items():
                 plain[key] = {k: v.to_dict() for k, v in curves._quantities(curves._headlines())}
-            rows = self.table(times=np.linspace(0, self.horizon, _TIMES_SHARED + 1)[1:])
+            times = np.linspace(0, self.horizon, _TIMES_SHARED + 1)[1:]
+            rows = self.table(times=None if self.diagnostics.periods else times)
             plain["curves"] = [row | {"arm": plain_label(row["arm"])} for row in rows]
         return plain
 

@@ -14,6 +14,8 @@ from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
 from sktransport.samples.vectors import read_labels
 
+_FEW_LEFT = 10
+
 
 class NoFollowersError(InputError):
     """No one follows a regime to the end."""
@@ -140,10 +142,12 @@ class Cohort(Study):
         return np.logical_and.accumulate(kept)
 
     def check_followers(self, name: Any, follows: Bools, where: str = "") -> None:
-        """Refuse a regime that no one keeps to."""
+        """Refuse a regime that no one keeps to, unless its last few followers merely ran out."""
         before = np.vstack([np.ones(len(self), dtype=bool), follows[:-1]]) & self.at_risk.T
         for stage, waiting, own in zip(self.stages, before, follows, strict=True):
-            if self.count_units(own) < 2 or (waiting.any() and not (waiting & own).any()):
+            if self.count_units(own) < 2 or (
+                waiting.sum() >= _FEW_LEFT and not (waiting & own).any()
+            ):
                 count = "Only one person, or cluster," if (waiting & own).any() else "No one"
                 raise NoFollowersError(
                     f"{count} follows the regime {name!r} through period {stage.period + 1}"
