@@ -81,6 +81,7 @@ class _Fitter:
                     f"Too few people follow the regime {name!r} for the folds. Use {arg('cv=1')}."
                 )
         self.pooled = settings.learners.pooled or settings.learners.borrow
+        self.targets = isinstance(settings.rule, Targeted)
         regimes = list(range(len(self.assigned)))
         self.groups = [regimes] if self.pooled else [[regime] for regime in regimes]
         """The regimes that share a model: all of them, or each with its own followers."""
@@ -102,9 +103,8 @@ class _Fitter:
                 continue
             chances = np.ones((len(group), len(self.folds), len(at_risk)))
             if stage and (treatment == cohort.treatments[:, stage - 1])[waiting].all():
-                chances *= (self.assigned[group, stage] == self.assigned[group, stage - 1])[
-                    :, None, at_risk
-                ]
+                unchanged = self.assigned[group, stage] == cohort.treatments[:, stage - 1]
+                chances *= unchanged[:, None, at_risk]
             else:
                 fit = self._fit(
                     stage,
@@ -115,10 +115,10 @@ class _Fitter:
                 )
                 chances *= self._note(fit, "propensity", stage, group)
             treated = waiting & (self.pooled or treatment == self.assigned[group[0], stage])
-            if (
-                not cohort.stays[treated, stage].all()
-                and (choice := getattr(learners, facts.loss)) is not None
-            ):
+            stays, choice = cohort.stays[treated, stage], getattr(learners, facts.loss)
+            if choice is None and not stays.all():
+                chances *= np.average(stays, weights=cohort.survey[treated])
+            elif not stays.all():
                 outcome = np.where(cohort.stays[:, stage], 0.0, np.nan)
                 fit = self._fit(
                     stage, treated, outcome, Learners(**{facts.loss: choice}), self.pooled
@@ -181,21 +181,30 @@ class _Fitter:
                         predictions[regime, fold, at_risk] = found
             held_out[:, stage] = predictions[:, self.folds.label, np.arange(len(cohort))]
             for regime, fold in np.ndindex(pseudo.shape[:2]):
-                arrays = pseudo[regime, fold], predictions[regime, fold]
-                pseudo[regime, fold] = self._pseudo_outcome(weights[regime][fold], stage, *arrays)
+                arrays = weights[regime][fold], pseudo[regime, fold], predictions[regime, fold]
+                pseudo[regime, fold] = self._pseudo_outcome(regime, stage, *arrays)
         return held_out, pseudo, (model, scores)
 
     def _pseudo_outcome(
-        self, weights: list[Weights], stage: int, later: Floats, predicted: Floats
+        self, regime: int, stage: int, weights: list[Weights], later: Floats, predicted: Floats
     ) -> Floats:
         """Target the predictions, or add the residuals under this stage's share of the weights."""
-        if isinstance(self.settings.rule, Targeted):
-            at_risk = self.cohort.at_risk[:, stage]
+        cohort = self.cohort
+        if self.targets:
+            at_risk = cohort.at_risk[:, stage]
             return improve(self.settings.solver, weights[stage], at_risk, later, predicted)
-        own, before = (
-            weights[s].final.weights[:, 0] if s >= 0 else np.ones(1) for s in (stage, stage - 1)
-        )
-        return np.asarray(predicted + own / np.where(before > 0, before, 1) * (later - predicted))
+        share = weights[stage].final.weights[:, 0]
+        if stage:
+            own, before = weights[stage], weights[stage - 1]
+            so_far = before.final.weights[:, 0]
+            # Those who left the regime earlier are in a pooled regression too.
+            keeps = cohort.stays[:, stage] & (
+                cohort.treatments[:, stage] == self.assigned[regime, stage]
+            )
+            alone = own.raw.study.weights[:, 0] / before.raw.study.weights[:, 0]
+            alone = keeps * np.minimum(alone, weights[0].bounds.used)
+            share = np.divide(share, so_far, out=alone, where=so_far > 0)
+        return np.asarray(predicted + share * (later - predicted))
 
     def _study(self, stage: int, rows: Bools, outcome: Floats, by_treatment: bool) -> Study:
         cohort, positions = self.cohort, np.flatnonzero(rows)
@@ -232,8 +241,10 @@ class _Fitter:
         return fit_study([split], learners, Workers())[0]
 
     def _under(self, regime: int, stage: int) -> Table:
+        """Give the past of those at risk. A row's own residual can correct only its own past."""
         rows = np.flatnonzero(self.cohort.at_risk[:, stage])
-        return self.cohort.past(stage, rows, self.assigned[regime], self.pooled)
+        assigned = self.assigned[regime] if self.targets else None
+        return self.cohort.past(stage, rows, assigned, self.pooled)
 
     def _pick(
         self, fit: StudyFit, values: Any, regime: int, stage: int, unseen: Any = None

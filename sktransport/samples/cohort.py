@@ -12,7 +12,7 @@ from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.encoding import ColumnEncoding
 from sktransport.samples.sample import Study
 from sktransport.samples.table import Table
-from sktransport.samples.vectors import read_labels
+from sktransport.samples.vectors import check_indexes, read_labels
 
 _FEW_LEFT = 10
 
@@ -134,6 +134,12 @@ class Cohort(Study):
                     f"treatments are {list(self.levels)}."
                 )
             assigned[place, rows] = labels.among(self.levels)
+            absent = np.setdiff1d(assigned[place, rows], self.treatments[rows, place])
+            if callable(regime) and len(absent) and len(rows) >= _FEW_LEFT:
+                raise NoFollowersError(
+                    f"The {where} gives the treatment {self.levels[absent[0]]!r}, which no one had "
+                    "in that period."
+                )
         return assigned
 
     def following(self, assigned: Ints) -> Bools:
@@ -157,18 +163,21 @@ class Cohort(Study):
 
 
 def _apply(rule: Callable[[Data, int], Data], name: Any, past: Table, period: int) -> Data:
+    frame = past.encoding.restore(past.values, {})
     try:
-        return rule(past.encoding.restore(past.values, {}), period)
+        given = rule(frame, period)
     except Exception as error:
         error.add_note(f"This happened in the rule of regime {name!r}, in period {period + 1}.")
-        absent = isinstance(error, KeyError | AttributeError) or "NotFound" in type(error).__name__
-        if not absent:
+        kinds = "KeyError", "AttributeError", "ColumnNotFoundError", "UndefinedVariableError"
+        if type(error).__name__ not in kinds:
             raise
         raise InputError(
             f"The rule of regime {name!r} failed in period {period + 1}, where its index is "
             f"{period}: {str(error).partition(chr(10))[0]}. It cannot read a later column, only "
             f"those measured before that treatment: {past.encoding.names}."
         ) from error
+    check_indexes(**{"past": frame, f"the answer of regime {name!r}": given})
+    return given
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

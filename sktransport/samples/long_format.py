@@ -5,7 +5,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from sktransport._messages import InputError
+from sktransport._messages import InputError, InputWarning, warn_caller
 from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.columns import Labels, as_labels, by_first_appearance, read_column
 from sktransport.samples.periods import MAX_PERIODS, Period, as_frame, as_names
@@ -68,6 +68,13 @@ def from_long(
     times = read_labels(data.get_column(period).to_native(), f"Column {period!r}", len(data))
     person = by_first_appearance(people.codes)
     rows = _place(person, people, times, period)
+    if event is not None and times.numeric and len(set(np.diff(times.levels).round(9))) > 1:
+        warn_caller(
+            InputWarning(
+                f"Column {period!r} has uneven steps, {list(times.levels)}. Check that none is "
+                "skipped: horizons and restricted means will count periods, from 1."
+            )
+        )
 
     def spread(name: Any) -> Floats:
         flags = read_numbers(

@@ -194,8 +194,7 @@ class _Reader:
 
         codes, width = self.treatments[period.treatment].among(self.levels), len(self.columns)
         if new := all(column.name != period.treatment for column in self.columns):
-            dtype = self.frame.get_column(period.treatment).to_native().dtype
-            column = Column(period.treatment, self.levels, 0, _common(dtype))
+            column = self._treatment_column(period.treatment)
             self._add(column, np.where(codes < 0, np.nan, codes), "Say what they were given")
         if period.followed is not None:
             self._drop_out(period.followed)
@@ -225,6 +224,20 @@ class _Reader:
 
     def _labels(self, name: Any) -> Labels:
         return as_labels(read_column(self.frame.get_column(name).to_native(), f"Column {name!r}"))
+
+    def _treatment_column(self, name: Any) -> Column:
+        """Give it every period's treatments, in a type that a rule can read as the user's own."""
+        series = self.frame.get_column(name)
+        dtype = series.to_native().dtype
+        if not self.treatments[name].ordered:
+            dtype = None if hasattr(dtype, "categories") else dtype
+        elif absent := [level for level in self.levels if level not in list(dtype.categories)]:
+            raise InputError(
+                f"Column {name!r} is ordered, but lacks the category {absent[0]!r} of another "
+                "period. Give the treatments the same categories."
+            )
+        levels = tuple(map(bool, self.levels)) if series.dtype == nw.Boolean else self.levels
+        return Column(name, levels, 0, dtype)
 
     def _add(self, column: Column, values: Floats, advice: str) -> None:
         gaps, name = np.isnan(values), column.name
@@ -263,8 +276,3 @@ _AFTER_DROP_OUT = (
     "has a value after drop-out",
     "Leave it blank, or check that 1 means still followed, and not censored.",
 )
-
-
-def _common(dtype: Any) -> Any:
-    """Keep a column's type unless it is categorical, and so may lack another period's levels."""
-    return None if hasattr(dtype, "categories") else dtype

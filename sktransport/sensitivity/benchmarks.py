@@ -52,7 +52,8 @@ class WorkingModels:
             names = [self.study.covariates.encoding.name_of(key) for key in keys]
             if unknown := [name for name in names if name not in self.covariates]:
                 raise InputError(
-                    f"benchmark {unknown[0]!r} is not one of the covariates adjusted for, "
+                    f"benchmark {unknown[0]!r} is not one of the covariates adjusted for "
+                    "at baseline, "
                     f"{list(dict.fromkeys(self.covariates))}."
                 )
             short_noise, short_moment = self.scales(contrast, without=names)

@@ -168,3 +168,40 @@ def test_those_who_do_not_come_back_were_still_free_of_the_event_when_last_seen(
 def test_a_mistake_in_long_data_names_its_cause(long, message):
     with pytest.raises(skt.InputError, match=message):
         skt.from_long(long, **NAMES, event="Y")
+
+
+def test_a_rule_s_answer_in_another_order_is_refused():
+    with pytest.raises(skt.InputError, match="index"):
+        fit(regimes={"sorted": lambda past, k: past.L1.sort_values() > 0})
+
+
+def test_a_rule_cannot_give_a_treatment_before_anyone_had_it():
+    wide = WIDE.assign(A3=WIDE.A3 * 2)
+    with pytest.raises(skt.InputError, match="treatment 2, which no one had in that period"):
+        fit(wide, regimes={"early": lambda past, k: 2 * (past.L1 > 1.7)})
+
+
+def stays_on(was_treated, off=0, on=1):
+    def rule(past, k):
+        needed = np.array(past[f"L{k + 1}"] > 0)
+        return np.where(needed | (k and np.array(was_treated(past[f"A{k}"]))), on, off)
+
+    return {"stays on": rule}
+
+
+def test_a_rule_reads_earlier_treatments_in_their_own_type():
+    expected = pytest.approx(fit(regimes=stays_on(lambda a: a == 1)).estimate().risk(3).estimate)
+    names, doses = ["A1", "A2", "A3"], pd.CategoricalDtype(["none", "high"], ordered=True)
+    ordered = WIDE.assign(**{a: WIDE[a].map({0: "none", 1: "high"}).astype(doses) for a in names})
+    regimes = stays_on(lambda dose: dose > "none", "none", "high")
+    assert fit(ordered, regimes=regimes).estimate().risk(3).estimate == expected
+    flags = pl.from_pandas(WIDE).cast(dict.fromkeys(names, pl.Boolean))
+    assert fit(flags, regimes=stays_on(lambda a: a)).estimate().risk(3).estimate == expected
+    with pytest.raises(skt.InputError, match="lacks the category 'low'"):
+        fit(ordered.assign(A3=ordered.A3.cat.rename_categories({"high": "low"})), regimes=regimes)
+
+
+def test_a_period_that_everyone_skips_is_pointed_out():
+    visits = pd.DataFrame({"id": 1, "year": [1, 2, 4], "drug": 1, "dead": 0})
+    with pytest.warns(skt.InputWarning, match="uneven steps"):
+        skt.from_long(visits, id="id", period="year", treatment="drug", event="dead")

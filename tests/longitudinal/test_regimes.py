@@ -57,15 +57,16 @@ def two_periods(n, seed=0, shift=0.0):
 
 def test_the_sequentially_doubly_robust_rule_is_the_formula_in_the_methods():
     (wide, y), (target, _) = two_periods(500), two_periods(300, 1, 0.4)
-    always, stays = wide.assign(A1=1, A2=1), wide.C2 == 1
+    stays = wide.C2 == 1
 
     def regress(fit, names, response, rows=slice(None)):
-        return fit(wide[names][rows], response[rows])(always[names])
+        treated = wide[names].assign(**dict.fromkeys({names[-1]} & {"A1", "A2"}, 1))
+        return fit(wide[names][rows], response[rows])(treated)
 
     past = ["W", "L1", "A1", "L2", "A2"]
     m2 = regress(least_squares, past, y, stays)
     chance = regress(logistic, past[:4], wide.A2) * regress(logistic, past, wide.C2)
-    phi = m2 + wide.A1 * wide.A2 * stays / chance * np.nan_to_num(y - m2)
+    phi = m2 + wide.A2 * stays / chance * np.nan_to_num(y - m2)
     limits = np.nanmin(y), np.nanmax(y)
     m1 = regress(least_squares, past[:3], phi).clip(*limits)
     phi = m1 + wide.A1 / regress(logistic, past[:2], wide.A1) * (phi - m1)
@@ -83,6 +84,33 @@ def test_the_sequentially_doubly_robust_rule_is_the_formula_in_the_methods():
     predicted = m0(target[["W"]]).clip(*limits)
     assert outside.estimate == pytest.approx(predicted.mean() + weighted.mean())
     assert outside.std_error**2 == pytest.approx(predicted.var() / 300 + weighted.var(ddof=0) / 500)
+
+
+def test_a_pooled_regression_is_right_after_a_wrong_one_whose_weights_are_right():
+    rng = np.random.default_rng(0)
+    w = rng.normal(size=40_000)
+    a1, a2 = rng.binomial(1, [np.where(w > 0.5, 0.85, 0.2), np.full(len(w), 0.5)])
+    wide, y = pd.DataFrame({"W": w, "A1": a1, "A2": a2}), w + 6 * w * (1 - a2) + rng.normal(0 * w)
+    periods = [Period([], "A1"), Period([], "A2")]
+    model = with_glms(skt.LongitudinalDR, baseline=["W"], periods=periods, regimes={1: 1}, cv=1)
+    with warnings.catch_warnings(action="ignore", category=skt.InputWarning):
+        result = model.fit(wide, y).estimate()
+    assert abs(result.estimate) < 3 * result.std_error < 0.6  # the bias if it is left uncorrected
+
+
+@pytest.mark.parametrize("cls", BOTH)
+def test_drop_out_at_random_costs_what_it_does_in_kaplan_meier_s_curve(cls):
+    rng, n = np.random.default_rng(0), 3000
+    wide = pd.DataFrame({"W": rng.normal(size=n), "A": rng.binomial(1, 0.5, n)})
+    lost, dead = np.zeros((2, n), dtype=bool)
+    for k in range(4):
+        lost |= ~dead & (rng.random(n) < 0.35)
+        dead |= ~lost & (rng.random(n) < 0.2)
+        wide[f"C{k}"], wide[f"Y{k}"] = ~lost, np.where(lost, np.nan, dead)
+    periods = [Period([], "A", f"C{k}", f"Y{k}") for k in range(4)]
+    model = with_glms(cls, baseline=["W"], periods=periods, cv=1, censoring_learner=None)
+    risk = model.fit(wide).estimate().risk(4)
+    assert risk.std_error == pytest.approx(risk.unadjusted.std_error, rel=0.05)
 
 
 WRONG = {
