@@ -10,7 +10,18 @@ from matplotlib.figure import Figure
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 
-from sktransport import TMLE, Estimate, GFormula, SuperLearnerRegressor, TransportDR, compare, plots
+from sktransport import (
+    TMLE,
+    Estimate,
+    GFormula,
+    LongitudinalTMLE,
+    Period,
+    SuperLearnerRegressor,
+    TransportDR,
+    compare,
+    kaplan_meier,
+    plots,
+)
 
 matplotlib.use("agg")
 
@@ -48,6 +59,14 @@ def intervals(ax):
 
 @pytest.mark.parametrize("name", plots.__all__)
 def test_each_plot_draws_on_the_axes_given_with_labels_as_text(result, ax, name):
+    if name == "plot_survival":
+        result = kaplan_meier(
+            np.arange(len(Y)), np.ones(len(Y)), np.where(TREATED, ARM, "none"), control="none"
+        )
+    if name == "plot_followers":
+        wide, periods = pd.DataFrame({"A": TREATED}), [Period(treatment="A")]
+        model = LongitudinalTMLE("glm", "glm", 1, periods=periods, regimes={ARM: 1})
+        result = model.fit(wide, Y).estimate()
     assert getattr(plots, name)(result, ax=ax) is ax
     svg = io.StringIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):

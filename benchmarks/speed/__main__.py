@@ -23,14 +23,19 @@ def _parser():
     add("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     add("--repeats", type=int, help="for every job, in place of its own number")
     add("--threads", type=int, default=1, help="BLAS and OpenMP threads, for every side")
-    add("--limit", type=float, default=45, help="seconds after which a peer's one run is stopped")
+    add(
+        "--limit",
+        type=float,
+        default=45,
+        help="stop a peer's one run after these seconds, if past its target",
+    )
     add("--rscript", default="Rscript", help="an R with the packages in the manual")
     add("--data", type=Path, default=Path("../shared/data"), help="where the public data are")
     add("--results", type=Path, default=markdown.RESULTS, help="where speed.md is written")
     return parser
 
 
-def _time(side, name, directory, options):
+def _time(side, name, directory, options, seconds):
     job = JOBS[name]
     repeats = options.repeats or job.repeats
     if side in PYTHON_SIDES:
@@ -39,13 +44,13 @@ def _time(side, name, directory, options):
         program = [options.rscript, Path(__file__).with_name("peers.R"), job.call]
     else:
         program = [options.rscript, Path(__file__).parents[1] / "over_time" / "peers.R", side]
-    limit = {"limit": options.limit + START_UP} if side != "ours" and repeats == 1 else {}
+    limit = {"limit": seconds + START_UP} if side != "ours" and repeats == 1 else {}
 
     def run(_):
         threads = None if job.at_once else options.threads
         output, peak = process.run([*program, directory, repeats], threads, **limit)
         if output is None:
-            return {"seconds": options.limit, "stopped": True, "peak": peak}
+            return {"seconds": seconds, "stopped": True, "peak": peak}
         return json.loads(output.splitlines()[-1]) | {"peak": peak}  # pygam prints its complaints
 
     with ThreadPoolExecutor() as pool:
@@ -71,7 +76,9 @@ def measure(options):
                 if run[1] not in PYTHON_SIDES and not shutil.which(options.rscript):
                     print(f"Skipping R on {name}: {options.rscript} was not found; see --rscript.")
                     continue
-                timings[run] = _time(run[1], run[0], directory, options)
+                ours = timings.get((name, "ours"), {"seconds": 0})["seconds"]
+                enough = 1.1 * ours * job.speedups.get(run[1], 0)
+                timings[run] = _time(run[1], run[0], directory, options, max(options.limit, enough))
     return timings
 
 
