@@ -70,8 +70,8 @@ class ModelledSplit(WeightedSplit):
         for block in self.curves.sweep():
             predictions, outcomes = (part.reshape(-1, *part.shape[2:]) for part in block[1:3])
             term = solver.rule.update(self.term(weights, predictions, outcomes, binary=True), None)
-            errors = (term.weights * term.residuals).T * term.study.share
-            figures = solver.rule.means(term), np.vecdot(errors, errors)
+            errors = term.weights * term.residuals
+            figures = solver.rule.means(term), term.study.share**2 @ np.square(errors, out=errors)
             parts.append(np.reshape(figures, (2, *block.predictions.shape[:3])))
         return np.concatenate(parts, axis=1)
 

@@ -17,8 +17,9 @@ from sktransport._typing import Floats, Ints
 from sktransport.nuisance.hazards import Hazard
 from sktransport.samples.sample import Study
 
-_CELLS_IN_A_BLOCK = 100_000  # they stay in the processor's cache
-_CHECKPOINTS, _STEPS_FOR_A_GUARD = 12, 40
+_CELLS_IN_A_BLOCK = 40_000  # they stay in the processor's cache
+_CHECKPOINTS, _CELLS_IN_CHECKPOINTS = 12, 200_000  # a small study can afford more
+_STEPS_FOR_A_GUARD = 40
 _TINY, _LEAST_VARIANCE = 1e-300, 1e-12
 
 
@@ -55,7 +56,8 @@ class RiskCurves:
     def sweep(self) -> Iterator[Block]:
         """Go through all the steps, once, and leave the checkpoints."""
         for block in self._blocks(0, len(self.study.timeline)):
-            if block.stop * _CHECKPOINTS >= (len(self.checkpoints) + 1) * len(self.study.timeline):
+            count = max(_CHECKPOINTS, _CELLS_IN_CHECKPOINTS // block.predictions[0].size)
+            if block.stop * count >= (len(self.checkpoints) + 1) * len(self.study.timeline):
                 ends = block.predictions[-1:].copy(), block.outcomes[-1:].copy()
                 self.checkpoints.append(Block(block.stop, *ends, block.uncensored.copy()))
             yield block
