@@ -77,7 +77,7 @@ class RegimeCurves(AdjustedCurves):
         )
         floors *= bool(sums.span or not self.cohort.has_events)
         unseen = [self._unseen_range(sums, regime) for regime in range(len(floors))]
-        return np.maximum(floors, (np.array(unseen) / quantile(0.95, np.inf)) ** 2)
+        return np.asarray(np.maximum(floors, (np.array(unseen) / quantile(0.95, np.inf)) ** 2))
 
     def _unseen_range(self, sums: Sums, regime: int) -> float:
         """Give how far a stage that hardly anyone follows could move the quantity."""
