@@ -89,8 +89,7 @@ def describe(
             replace(study, arms=study.regimes, causes=(1,) * study.has_events),
         )
         outcome = f"risk by {study.n_periods}" * (study.has_events and not study.whole_curves)
-        pooled = settings.learners.pooled or settings.learners.borrow
-        own = "all at risk" if pooled else "each regime's followers"
+        own = "all at risk" if settings.learners.sees_all_arms else "each regime's followers"
         fitting = {
             role: f", fitted in each period to {own}," for role in models if role != "density_ratio"
         }

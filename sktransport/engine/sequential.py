@@ -80,7 +80,7 @@ class _Fitter:
                 raise NoFollowersError(
                     f"Too few people follow the regime {name!r} for the folds. Use {arg('cv=1')}."
                 )
-        self.pooled = settings.learners.pooled or settings.learners.borrow
+        self.pooled = settings.learners.sees_all_arms
         self.targets = isinstance(settings.rule, Targeted)
         regimes = list(range(len(self.assigned)))
         self.groups = [regimes] if self.pooled else [[regime] for regime in regimes]

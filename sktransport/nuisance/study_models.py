@@ -40,6 +40,11 @@ class Learners:
     treatment_probability: Any = None
     missingness_by_arm: bool = False
 
+    @property
+    def sees_all_arms(self) -> bool:
+        """Whether the outcome learner is given every arm's rows."""
+        return self.pooled or self.borrow
+
 
 @dataclass(frozen=True, eq=False)
 class Nuisances:

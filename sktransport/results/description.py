@@ -201,11 +201,10 @@ class Description:
         if not self.study.observed.all():
             points.append("Outcomes are missing at random, given the arm and the covariates.")
         if self.study.causes:
-            modelled = "censoring" in self.learners or "outcome" in self.learners
-            given = ["the arm"] * self._has_arms + ["the covariates"] * modelled
+            given = ["the arm"] * self._has_arms + ["the covariates"] * self._models_hazards
             points.append(
                 f"Censoring says nothing of when the event would come, given {' and '.join(given)}."
-                if modelled
+                if self._models_hazards
                 else "Censoring is unrelated to the event and the covariates"
                 + ", given the arm" * self._has_arms
                 + "."
@@ -221,9 +220,12 @@ class Description:
         return f"{whose} {what} in {self._who} was estimated by {rule}, adjusting for {adjusted}."
 
     @property
+    def _models_hazards(self) -> bool:
+        return "censoring" in self.learners or "outcome" in self.learners
+
+    @property
     def _curves(self) -> list[str]:
-        modelled = "censoring" in self.learners or "outcome" in self.learners
-        return [_CURVES[modelled]] * bool(self.study.causes)
+        return [_CURVES[self._models_hazards]] * bool(self.study.causes)
 
     @property
     def methods(self) -> str:

@@ -1,22 +1,21 @@
 """Curves by subgroup."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 from sktransport._docstrings import documented_like
-from sktransport._tables import Block, Listing, Printable
+from sktransport._tables import Block, Listing
 from sktransport.results.arm_means import list_estimates
 from sktransport.results.description import Description
 from sktransport.results.measures import Kind, Measure
 from sktransport.results.result import Result
-from sktransport.results.subgroup_results import SubgroupResults
+from sktransport.results.subgroup_results import BySubgroup, SubgroupResults
 from sktransport.results.survival import SurvivalResult, measure_all
 from sktransport.samples.population import Subgroups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SubgroupCurves(Printable, Mapping[Any, SurvivalResult]):
+class SubgroupCurves(BySubgroup[SurvivalResult]):
     """One :class:`SurvivalResult` for each level of ``by``: ``results[level]``.
 
     ``risk``, ``survival``, ``rmst`` and ``time_lost`` each give :class:`SubgroupResults`, with
@@ -28,8 +27,6 @@ class SubgroupCurves(Printable, Mapping[Any, SurvivalResult]):
         The name of the variable.
     """
 
-    by: str
-    _results: dict[Any, SurvivalResult]
     _description: Description
 
     @classmethod
@@ -37,31 +34,10 @@ class SubgroupCurves(Printable, Mapping[Any, SurvivalResult]):
         curves = cls(groups.name, dict(zip(groups.levels, results, strict=True)), whole)
         return curves.at_horizon(min(result.horizon for result in results))
 
-    def __getitem__(self, level: Any) -> SurvivalResult:
-        if level not in self._results:
-            raise KeyError(f"There is no subgroup {level!r}; the levels are {list(self)}.")
-        return self._results[level]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._results)
-
-    def __len__(self) -> int:
-        return len(self._results)
-
-    @property
-    def level(self) -> float:
-        """The coverage of the intervals that are shown."""
-        return next(iter(self.values())).level
-
     @property
     def horizon(self) -> float:
         """The horizon of the printed table and the report."""
         return next(iter(self.values())).horizon
-
-    @documented_like(SurvivalResult.at_level)
-    def at_level(self, level: float) -> Self:
-        """Give a copy whose tables, report and intervals have another coverage."""
-        return replace(self, _results={k: result.at_level(level) for k, result in self.items()})
 
     @documented_like(SurvivalResult.at_horizon)
     def at_horizon(self, horizon: float) -> Self:
@@ -101,9 +77,6 @@ class SubgroupCurves(Printable, Mapping[Any, SurvivalResult]):
     @property
     def _at_horizon(self) -> SubgroupResults:
         return self._means(Measure("risk", self.horizon))
-
-    def _by_name(self) -> dict[str, SurvivalResult]:
-        return {f"{self.by} = {level}": result for level, result in self.items()}
 
     def _shareable(self) -> Self:
         """Keep the subgroups whose figures reveal no one's outcome."""

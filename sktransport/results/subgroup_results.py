@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
@@ -16,6 +16,9 @@ from sktransport.inference.estimate import Estimate
 from sktransport.results.arm_means import list_estimates
 from sktransport.results.description import Description
 from sktransport.results.result import Result, plain_label
+from sktransport.results.survival import SurvivalResult
+
+Part = TypeVar("Part", Result, SurvivalResult)
 
 
 @dataclass(frozen=True)
@@ -38,21 +41,13 @@ class WaldTest:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SubgroupResults(Printable, Mapping[Any, Result]):
-    """One :class:`Result` for each level of ``by``: ``results[level]``.
-
-    Attributes
-    ----------
-    by : str
-        The name of the variable.
-    """
+class BySubgroup(Printable, Mapping[Any, Part]):
+    """A result of either kind for each level of ``by``."""
 
     by: str
-    _results: dict[Any, Result]
-    _joint: Joint
-    _description: Description
+    _results: dict[Any, Part]
 
-    def __getitem__(self, level: Any) -> Result:
+    def __getitem__(self, level: Any) -> Part:
         if level not in self._results:
             raise KeyError(f"There is no subgroup {level!r}; the levels are {list(self)}.")
         return self._results[level]
@@ -72,6 +67,23 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
     def at_level(self, level: float) -> Self:
         """Give a copy whose tables, report and intervals have another coverage."""
         return replace(self, _results={k: result.at_level(level) for k, result in self.items()})
+
+    def _by_name(self) -> dict[str, Part]:
+        return {f"{self.by} = {level}": result for level, result in self.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SubgroupResults(BySubgroup[Result]):
+    """One :class:`Result` for each level of ``by``: ``results[level]``.
+
+    Attributes
+    ----------
+    by : str
+        The name of the variable.
+    """
+
+    _joint: Joint
+    _description: Description
 
     def contrast(
         self, level: Any, other: Any, *, arm: Any = None, reference: Any = None
@@ -121,9 +133,6 @@ class SubgroupResults(Printable, Mapping[Any, Result]):
         subgroups = [{"level": plain_label(k)} | result.to_dict() for k, result in self.items()]
         test = asdict(shared.heterogeneity()) if len(shared) > 1 else None
         return {"by": self.by, "subgroups": subgroups, "heterogeneity": test}
-
-    def _by_name(self) -> dict[str, Result]:
-        return {f"{self.by} = {level}": result for level, result in self.items()}
 
     def _shareable(self) -> Self:
         """Keep the subgroups whose figures reveal no one's outcome."""
