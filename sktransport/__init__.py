@@ -7,7 +7,10 @@ from sktransport._version import __version__
 from sktransport.compose.functions import compare, estimate
 from sktransport.compose.scoring import make_nuisance_scorer
 from sktransport.diagnostics.diagnostics import Diagnostics
+from sktransport.diagnostics.left_out import LeftOut
 from sktransport.diagnostics.overlap import OverlapWarning
+from sktransport.estimates.estimate import Estimate
+from sktransport.estimates.indirect import IndirectComparison
 from sktransport.estimators.longitudinal import LongitudinalDR, LongitudinalTMLE
 from sktransport.estimators.observational import AIPW, IPTW, IPTWRA, TMLE, GFormula
 from sktransport.estimators.transport import (
@@ -16,7 +19,7 @@ from sktransport.estimators.transport import (
     TransportTMLE,
     TransportWeighting,
 )
-from sktransport.inference.estimate import Estimate
+from sktransport.inference.wald import WaldTest
 from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor, cross_validated_auc
 from sktransport.learners.models.density_ratio import BaseDensityRatio, EntropyBalancing
 from sktransport.results.arm_means import ArmMeans
@@ -25,7 +28,7 @@ from sktransport.results.curves import SurvivalCurves, kaplan_meier
 from sktransport.results.result import Result
 from sktransport.results.rows import RowValues, Workings
 from sktransport.results.subgroup_curves import SubgroupCurves
-from sktransport.results.subgroup_results import SubgroupResults, WaldTest
+from sktransport.results.subgroup_results import SubgroupResults
 from sktransport.results.survival import SurvivalResult
 from sktransport.samples.long_format import from_long
 from sktransport.samples.periods import Period
@@ -44,8 +47,10 @@ __all__ = [
     "EntropyBalancing",
     "Estimate",
     "GFormula",
+    "IndirectComparison",
     "InputError",
     "InputWarning",
+    "LeftOut",
     "Listing",
     "LongitudinalDR",
     "LongitudinalTMLE",

@@ -5,34 +5,16 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any, Self
 
 from sktransport._extras import require
+from sktransport._numbers import decimals_for, format_number, format_p
 
 _WIDTH = 100
 # These reorder the rest of a line, numbers included.
 _BIDI = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
-
-
-def format_number(value: float) -> str:
-    """Write four significant digits, and all the digits of a large number."""
-    if math.isnan(value):
-        return "-"
-    if value == 0 or not 1e-5 <= abs(value) < 1e12:
-        return f"{value + 0:.4g}"
-    return f"{value:.{max(0, 3 - math.floor(math.log10(abs(value))))}f}"
-
-
-def format_p(value: float) -> str:
-    """Write a p-value."""
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def format_interval(limits: tuple[float, float]) -> str:
-    """Write an interval."""
-    return " to ".join(map(format_number, limits))
 
 
 def plain_text(text: str) -> str:
@@ -57,7 +39,13 @@ _HEADINGS = {
     "sd": "SD",
     "c_y": "c_y",
     "c_d": "c_d",
+    "n": "n",
 }
+_IN_UNITS_OF_THE_ESTIMATE = re.compile(
+    r"estimate|std_error|(ci|band|interval)_(low|high)|\w+_bound"
+)
+_LABELS = ("arm", "subgroup", "value")
+_DECIMALS = re.compile(r"[<-]?[\d,]+(\.\d+)?%?")
 _THREE_DECIMALS = re.compile(r"(smd|variance_ratio)_(before|after)|weight|c_[yd]")
 
 
@@ -66,16 +54,28 @@ def _heading(column: str, level: float) -> str:
     return heading.replace("{level}", f"{100 * level:g}%")
 
 
-def _format_cell(column: str, value: Any) -> str:
-    if isinstance(value, float) and math.isnan(value):
-        return "-"
-    if _THREE_DECIMALS.fullmatch(column) and not isinstance(value, str):
-        return f"{round(value, 3) + 0:.3f}"
-    if not isinstance(value, float):
+def _format_cell(column: str, value: Any, decimals: int | None) -> str:
+    if column in _LABELS or isinstance(value, bool) or not isinstance(value, int | float):
         return plain_text(str(value))
+    if math.isnan(value):
+        return "" if column == "p_value" else "-"
+    if _THREE_DECIMALS.fullmatch(column):
+        return format_number(value, 3)
+    if isinstance(value, int):
+        return f"{value:,}"
     if column == "outside_support":
         return f"{value:.1%}"
-    return format_p(value) if column == "p_value" else format_number(value)
+    if column == "p_value":
+        return format_p(value)
+    return format_number(value, decimals if _IN_UNITS_OF_THE_ESTIMATE.fullmatch(column) else None)
+
+
+def _room_after(cells: Sequence[str]) -> list[int]:
+    """Give the characters to leave after each number, so that the decimal points line up."""
+    found = [_DECIMALS.fullmatch(cell) for cell in cells]
+    tails = [len(match[1] or "") if match else 0 for match in found]
+    most = max(tails)
+    return [most - tail if match else 0 for match, tail in zip(found, tails, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,7 @@ class Listing:
     columns: tuple[str, ...]
     rows: tuple[tuple[Any, ...], ...]
     level: float = 0.95
+    _decimals: tuple[int | None, ...] = field(default=(), kw_only=True, compare=False)
 
     @classmethod
     def of(cls, records: Iterable[Mapping[str, Any]], level: float = 0.95) -> Self:
@@ -133,32 +134,52 @@ class Listing:
         return require("pandas", "pandas").DataFrame(list(self.rows), columns=list(self.columns))
 
     def _cells(self) -> tuple[list[list[str]], list[bool]]:
-        headings = [_heading(column, self.level) for column in self.columns]
-        body = [list(map(_format_cell, self.columns, row)) for row in self.rows]
-        textual = [any(isinstance(v, str) for v in self[column]) for column in self.columns]
-        return [headings, *body], textual
+        """Give the headings and the rows as text, and which columns are set to the left."""
+        decimals = self._decimals or (None,) * len(self)
+        if not self._decimals and {"estimate", "std_error"} <= set(self.columns):
+            errors = sorted(error for error in self["std_error"] if error > 0)
+            decimals = (decimals_for(self["estimate"], errors[len(errors) // 2 :]),) * len(self)
+        lines = [[_heading(column, self.level) for column in self.columns]] + [
+            [_format_cell(*cell, own) for cell in zip(self.columns, row, strict=True)]
+            for row, own in zip(self.rows, decimals, strict=True)
+        ]
+        shown = [j for j in range(len(self.columns)) if any(line[j] for line in lines[1:])]
+        textual = [any(isinstance(row[j], str) for row in self.rows) for j in shown]
+        return [[line[j] for j in shown] for line in lines], textual
+
+    def _laid_out(self) -> list[list[tuple[str, bool, int]]]:
+        """Give each line's cells: the text, whether it is set left, and the room after it."""
+        cells, textual = self._cells()
+        columns = zip(zip(*cells, strict=True), textual, strict=True)
+        rooms = [[0] * len(own) if left else _room_after(own) for own, left in columns]
+        return [
+            list(zip(line, textual, (room[i] for room in rooms), strict=True))
+            for i, line in enumerate(cells)
+        ]
 
     def __repr__(self) -> str:
-        cells, textual = self._cells()
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = [[(v + " " * room, left) for v, left, room in line] for line in self._laid_out()]
+        widths = [max(len(v) for v, _ in column) for column in zip(*lines, strict=True)]
         return "\n".join(
             "  ".join(
                 cell.ljust(width) if left else cell.rjust(width)
-                for cell, width, left in zip(row, widths, textual, strict=True)
+                for (cell, left), width in zip(line, widths, strict=True)
             ).rstrip()
-            for row in cells
+            for line in lines
         )
 
     def _repr_html_(self) -> str:
-        cells, textual = self._cells()
+        def cell(tag: str, text: str, left: bool, room: int) -> str:
+            width = room - 0.5 * ("." not in text)  # a point is half as wide as a digit
+            gap = f'<span style="padding-right:{width:g}ch"></span>' if room else ""
+            side = "left" if left else "right"
+            return f'<{tag} style="text-align:{side}">{escape(text)}{gap}</{tag}>'
 
-        def line(row: list[str], tag: str) -> str:
-            aligned = zip(row, ("left" if left else "right" for left in textual), strict=True)
-            inner = (f'<{tag} style="text-align:{side}">{escape(v)}</{tag}>' for v, side in aligned)
-            return f"<tr>{''.join(inner)}</tr>"
-
-        body = "".join(line(row, "td") for row in cells[1:])
-        return f"<table><thead>{line(cells[0], 'th')}</thead><tbody>{body}</tbody></table>"
+        head, *body = (
+            f"<tr>{''.join(cell('td' if i else 'th', *own) for own in line)}</tr>"
+            for i, line in enumerate(self._laid_out())
+        )
+        return f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
 
 
 Block = str | Listing | Sequence[str]

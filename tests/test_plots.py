@@ -123,7 +123,8 @@ def test_a_forest_of_ratios_has_their_intervals_on_a_log_axis(result, ax):
 def test_a_forest_of_subgroups_has_a_row_for_each(model, ax):
     results = model.estimate(by="sex")
     plots.plot_forest(results, ax=ax)
-    assert rows(ax) == ["sex = 0", "sex = 1"]
+    assert rows(ax) == [f"sex = {sex} (n = {(X.sex == sex).sum()})" for sex in (0, 1)]
+    assert ax.get_title("left") == f"Test of interaction: p = {results.heterogeneity().p_value:.3f}"
     np.testing.assert_allclose(intervals(ax), [part.conf_int() for part in results.values()])
 
 

@@ -43,7 +43,7 @@ def _time(side, name, directory, options, seconds):
     elif side == "R":
         program = [options.rscript, Path(__file__).with_name("peers.R"), job.call]
     else:
-        program = [options.rscript, Path(__file__).parents[1] / "over_time" / "peers.R", side]
+        program = [options.rscript, Path(__file__).parents[1] / "suites" / "peers.R", side]
     limit = {"limit": seconds + START_UP} if side != "ours" and repeats == 1 else {}
 
     def run(_):

@@ -4,7 +4,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import PredefinedSplit
 
-from benchmarks.over_time.longitudinal_designs import periods_of
+from benchmarks.suites.longitudinal_designs import periods_of
 from sktransport import AIPW, TMLE, LongitudinalDR, LongitudinalTMLE, TransportDR
 from sktransport.learners import make_library
 

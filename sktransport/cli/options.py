@@ -10,7 +10,9 @@ from typing import Any
 import click
 
 from sktransport.cli.files import tidy
+from sktransport.estimates.estimate import SCALES
 from sktransport.learners import LIBRARIES
+from sktransport.results.arm_means import MEASURES
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -34,6 +36,12 @@ def _names(_: click.Context, option: click.Parameter, lists: Iterable[str]) -> t
     if option.required and not names:
         raise click.BadParameter("name at least one column.")
     return names
+
+
+def _library(text: str) -> str | list[str]:
+    names = [tidy(name) for name in text.split(",")]
+    names = [name if name.startswith("SL.") else name.lower() for name in names]
+    return names[0] if len(names) == 1 and names[0] in LIBRARIES else names
 
 
 def _option(names: str, help: str, *kinds: dict[str, Any], **settings: Any) -> click.Option:
@@ -61,7 +69,7 @@ _SHARE = {"type": click.FloatRange(0, 1, min_open=True, max_open=True), "metavar
 _BOUND = {"type": _weight_bound, "metavar": "NUMBER|auto|none"}
 _REPORT = {"type": click.Path(dir_okay=False, path_type=Path), "metavar": "FILE.html"}
 _INFERENCE = _one_of("auto", "influence", "bootstrap")
-_ESTIMANDS = _one_of("ATE", "ATT", "ATC")
+_ESTIMANDS = _one_of("ATE", "ATT", "ATC", "ATO")
 _LAYOUT: dict[str, tuple[str, dict[str, Any]]] = {
     "sep": ("The field separator, such as ';' or tab.", _MARK),
     "decimal": ("The decimal mark.", _one_of(".", ",")),
@@ -74,19 +82,42 @@ _LAYOUT: dict[str, tuple[str, dict[str, Any]]] = {
     "not-na": ("A real category that looks like a gap. Repeatable.", _VALUES),
 }
 
-ESTIMAND = _option("--estimand", "Whom to average over.", _ESTIMANDS, default="ATE")
+_PROBABILITY = _option("--treatment-probability", "The known share of the non-control arm.", _SHARE)
+_NOT_RANDOMISED = _option("--not-randomised --not-randomized", "Model the treatment.", _FLAG)
+_WITH_ROWS = [
+    _option("--covariates", "Baseline covariates.", _COLUMNS, required=True),
+    _option("--by", "Estimate within each level of this covariate.", _COLUMN),
+    _option("--restrict", "Leave out those whom the study does not support.", _FLAG),
+    _option("--measure", "What the report's forest plot shows.", _one_of(*MEASURES)),
+]
+OBSERVATIONAL = [
+    *_WITH_ROWS,
+    _option("--estimand", "Whom to average over.", _ESTIMANDS, default="ATE"),
+    _option("--randomised --randomized", "A trial: do not model the treatment.", _FLAG),
+    _PROBABILITY,
+]
 TRANSPORT = [
+    *_WITH_ROWS,
     _option("--target-weights", "The target's survey weights.", _COLUMN),
     _option("--target-cluster", "The target's independent units.", _COLUMN),
+    _option("--target-strata", "The target's survey strata.", _COLUMN),
     _option("--nested", "TARGET is the rest of STUDY's cohort: estimate for both.", _FLAG),
-    _option("--not-randomised --not-randomized", "Model the treatment.", _FLAG),
-    _option("--treatment-probability", "The known share of the non-control arm.", _SHARE),
+    _NOT_RANDOMISED,
+    _PROBABILITY,
     *(_option(f"--target-{n}", f"As --{n}, for TARGET.", kind) for n, (_, kind) in _LAYOUT.items()),
+]
+INDIRECT = [
+    _option("--covariates", "Any for the outcome model, besides those in FIGURES.", _COLUMNS),
+    _option("--arm", "The study's arm to compare, if there are several.", metavar="VALUE"),
+    _option("--measure", "How to compare.", _one_of(*list(SCALES)[1:])),
+    _option("--comparator", "The other trial's reconstructed times and status.", type=FILE),
+    _NOT_RANDOMISED,
+    _PROBABILITY,
 ]
 
 
 def shared(*methods: str, needs_arms: bool) -> list[click.Option]:
-    """Declare the options that both commands have."""
+    """Declare the options that all the commands have."""
     return [
         _option("--outcome", "Numbers, 0/1, or text with --event.", _COLUMN),
         _option("--time", "The follow-up time, in place of --outcome.", _COLUMN),
@@ -96,7 +127,6 @@ def shared(*methods: str, needs_arms: bool) -> list[click.Option]:
         ),
         _option("--horizon", "With --time: when to compare the arms.", type=float, metavar="TIME"),
         _option("--treatment", "The arm of each row.", _COLUMN, required=needs_arms),
-        _option("--covariates", "Baseline covariates.", _COLUMNS, required=True),
         _option("--categorical", "Covariates whose numbers are codes.", _COLUMNS),
         _option("--control", "The reference arm, by label or code.", metavar="VALUE"),
         _option("--event", "The outcome or status that counts as 1. Repeatable.", _VALUES),
@@ -105,10 +135,10 @@ def shared(*methods: str, needs_arms: bool) -> list[click.Option]:
         _option("--keep-far-values far_values", "Isolated far values are real.", _sets("keep")),
         _option("--weights", "Survey weights.", _COLUMN),
         _option("--cluster", "The independent units, such as hospitals.", _COLUMN),
-        _option("--by", "Estimate within each level of this covariate.", _COLUMN),
+        _option("--strata", "A survey's strata; clusters are numbered within them.", _COLUMN),
         _option("--ignore-labels", "Use labelled or nominal codes as plain numbers.", _FLAG),
         _option("--method", f"By default {methods[0]}.", _one_of(*methods), default=methods[0]),
-        _option("--library", "The learners of every model.", _one_of(*LIBRARIES)),
+        _option("--library", "The learners of every model.", type=_library, metavar="NAME|A,B,C"),
         _option("--folds cv", "Folds of cross-fitting; 1 is no splitting.", _count(1)),
         _option("--repeats n_repeats", "Fresh splits to average over.", _count(1)),
         _option("--arms", "An outcome model for each arm, or one.", _one_of("separate", "pooled")),

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from sktransport import Result, SubgroupCurves, SurvivalResult
+from sktransport import IndirectComparison, Result, SubgroupCurves, SurvivalResult
 from sktransport._messages import InputError, InputWarning
 from sktransport.report import write_report
 from sktransport.results.subgroup_curves import AnyResult
@@ -23,6 +23,7 @@ _WORDS = {
     "event": "the status",
     "sample_weight": "the column of weights",
     "clusters": "--cluster (for a target, --target-cluster)",
+    "strata": "--strata (for a target, --target-strata)",
     "a categorical type": "a place in --categorical",
     "recode it as 0/1": "name the event with --event",
     "mark them as missing": "name them with --na",
@@ -77,23 +78,35 @@ def check_report(path: Path, *inputs: Path) -> None:
         raise click.ClickException(f"--report {path}: there is no folder {path.parent}.")
 
 
-def write_result(result: AnyResult, title: str, options: dict[str, Any]) -> None:
-    """Print the result and write any report."""
+def write_result(
+    result: AnyResult,
+    title: str,
+    options: dict[str, Any],
+    comparison: IndirectComparison | None = None,
+) -> None:
+    """Print the result, after any comparison made from it, and write any report."""
     result = result.at_level(options["level"])
+    comparisons = [] if comparison is None else [comparison.at_level(options["level"])]
     if options["horizon"] is not None and isinstance(result, SurvivalResult | SubgroupCurves):
         result = result.at_horizon(options["horizon"])
     if as_json := options["as_json"]:
+        plain = result.to_dict()
+        for own in comparisons:
+            plain = ({} if plain["withheld"] else own.to_dict()) | {"study_result": plain}
         # JSON has no infinity or NaN, so those become null.
-        plain = json.loads(json.dumps(result.to_dict()), parse_constant=lambda _: None)
+        plain = json.loads(json.dumps(plain), parse_constant=lambda _: None)
         click.echo(json.dumps(plain, indent=2))
     else:
-        click.echo(f"{title}\n{result}")
+        click.echo(f"{title}\n" + "\n\n".join(map(str, [*comparisons, result])))
     if options["diagnostics"]:
         for part in [result] if isinstance(result, Result | SurvivalResult) else result.values():
             click.echo(f"\nDiagnostics of {part.title}\n{part.diagnostics}", err=as_json)
     if options["report"] is not None:
         progress(f"Writing {options['report']}")
+        measure = None if comparisons else options["measure"]
         try:
-            write_report(result, options["report"], title=title)
+            write_report(
+                result, options["report"], title=title, measure=measure, comparison=comparisons
+            )
         except OSError as error:
             raise click.ClickException(f"--report cannot be written: {error}") from error

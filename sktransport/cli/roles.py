@@ -36,6 +36,8 @@ class Roles:
     ignore_labels: bool = False
     target_weights: str | None = None
     target_cluster: str | None = None
+    strata: str | None = None
+    target_strata: str | None = None
     time: str | None = None
     status: str | None = None
     censored_flag: str | None = None
@@ -52,7 +54,7 @@ class Roles:
         analysed = Counter(filter(None, [*self._outcomes, self.treatment, *self.covariates]))
         if repeated := [name for name, count in analysed.items() if count > 1]:
             raise ClickException(f"{repeated[0]!r} is named twice. Give each column one role.")
-        if unused := set(self.categorical) - {*analysed, self.cluster, self.target_cluster}:
+        if unused := set(self.categorical) - {*analysed, *self._units}:
             raise ClickException(f"--categorical names {min(unused)!r}. Add it to --covariates.")
         if self.by is not None and self.by not in self.covariates:
             raise ClickException(f"--by names {self.by!r}. Add it to --covariates too.")
@@ -64,6 +66,10 @@ class Roles:
     @property
     def _outcomes(self) -> list[str]:
         return list(filter(None, [self.outcome, self.time, self.status, self.censored_flag]))
+
+    @property
+    def _units(self) -> list[str | None]:
+        return [self.cluster, self.strata, self.target_cluster, self.target_strata]
 
     @property
     def title(self) -> str:
@@ -81,10 +87,9 @@ class Roles:
     def open(self, path: Path, target: bool = False, **layout: Any) -> tuple[DataFile, Any]:
         """Read the rows of the study or the target that carry weight, and their weights."""
         weight = self.target_weights if target else self.weights
-        own = [self.target_cluster] if target else [*self._outcomes, self.treatment, self.cluster]
+        own = self._units[2:] if target else [*self._outcomes, self.treatment, *self._units[:2]]
         columns = [name for name in (*own, *self.covariates, weight) if name is not None]
-        units = self.cluster, self.target_cluster
-        codes = [name for name in columns if name in (*self.categorical, *units)]
+        codes = [name for name in columns if name in (*self.categorical, *self._units)]
         file = read_file(Source(path, columns, codes, "--target-" if target else "--", **layout))
         file = replace(file, labels={}, categories=()) if self.ignore_labels else file
         if weight is None:
@@ -187,11 +192,19 @@ class Roles:
                 frame[name] = column
         return [pd.DataFrame(frame, copy=False) for frame in frames]
 
-    def read_clusters(self, *files: DataFile, nested: bool = False) -> list[pd.Series | None]:
-        """Read each sample's clusters; in a nested trial a label means the same in both."""
+    def read_designs(self, *files: DataFile, nested: bool = False) -> list[dict[str, Any]]:
+        """Read each sample's clusters and strata."""
+        clusters = self._read_units(files, self._units[::2], "a cluster", nested)
+        strata = self._read_units(files, self._units[1::2], "a stratum", nested)
+        return [{"clusters": c, "strata": s} for c, s in zip(clusters, strata, strict=True)]
+
+    def _read_units(
+        self, files: tuple[DataFile, ...], names: list[str | None], needed: str, nested: bool
+    ) -> list[pd.Series | None]:
+        """In a nested trial, a label means the same in both samples."""
         parts = [
-            self._read(file, name, "codes", needed="a cluster") if name else None
-            for file, name in zip(files, (self.cluster, self.target_cluster), strict=False)
+            self._read(file, name, "codes", needed=needed) if name else None
+            for file, name in zip(files, names, strict=False)
         ]
         if nested and parts[0] and parts[1]:
             return [*labels.as_categories(parts[0], labels.code_alike(parts[0], parts[1]))]

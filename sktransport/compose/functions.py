@@ -10,9 +10,9 @@ from sktransport._messages import InputError
 from sktransport._typing import Data
 from sktransport.compose.leakage import check_search, check_step
 from sktransport.compose.wrappers import transform, unwrap, with_column_names
+from sktransport.estimates.estimate import Estimate
 from sktransport.estimators.longitudinal import LongitudinalEstimator
 from sktransport.estimators.transport import TransportEstimator
-from sktransport.inference.estimate import Estimate
 from sktransport.results.comparison import Comparison, line_up
 from sktransport.results.subgroup_curves import AnyResult, SubgroupCurves
 from sktransport.results.subgroup_results import SubgroupResults

@@ -14,7 +14,7 @@ from sktransport.engine.fit import fit
 from sktransport.nuisance.density_ratio import fit_classifiers
 from sktransport.samples.imputation import impute
 from sktransport.samples.population import Population
-from sktransport.samples.reading import read_target
+from sktransport.samples.reading import NO_DESIGN, Design, read_target
 
 _FOLDS = 5
 
@@ -24,8 +24,7 @@ class NuisanceScorer:
     """The scorer that :func:`make_nuisance_scorer` makes."""
 
     X_target: Data = None
-    sample_weight: Data = None
-    clusters: Data = None
+    design: Design = NO_DESIGN
 
     def __call__(
         self, estimator: Any, X: Data = None, y: Data = None, sample_weight: Data = None
@@ -40,8 +39,7 @@ class NuisanceScorer:
         population, fits = Population("ATE"), fitted.fits
         if self.X_target is not None and settings.learners.density_ratio is not None:
             rows = transform(chain.steps, self.X_target)
-            weights, clusters = self.sample_weight, self.clusters
-            target = read_target(rows, fitted.study, weights, clusters, new_levels=True)
+            target = read_target(rows, fitted.study, self.design, new_levels=True)
             if settings.n_imputations:
                 target = impute(target, np.random.default_rng(settings.seed))
             population = Population.of(fitted.study, target)
@@ -71,7 +69,7 @@ class NuisanceScorer:
 
 
 def make_nuisance_scorer(
-    X_target: Data = None, *, sample_weight: Data = None, clusters: Data = None
+    X_target: Data = None, *, sample_weight: Data = None, clusters: Data = None, strata: Data = None
 ) -> NuisanceScorer:
     """Make a ``scoring`` for a search that sees every nuisance model, and never the estimate.
 
@@ -85,12 +83,12 @@ def make_nuisance_scorer(
     ----------
     X_target : frame or array, optional
         The raw target rows. Needed to score ``density_ratio_learner``.
-    sample_weight, clusters : array-like of shape (n_target,), optional
-        The target's survey weights and clusters.
+    sample_weight, clusters, strata : array-like of shape (n_target,), optional
+        The target's survey weights, clusters and strata.
 
     Returns
     -------
     callable
         A scorer; larger is better.
     """
-    return NuisanceScorer(X_target, sample_weight, clusters)
+    return NuisanceScorer(X_target, Design(sample_weight, clusters, strata))

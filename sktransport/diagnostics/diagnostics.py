@@ -1,21 +1,23 @@
 """Evidence on whether to believe an estimate."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from sktransport._tables import Block, Listing, Printable, format_number
+from sktransport._numbers import format_number
+from sktransport._tables import Block, Listing, Printable
 from sktransport._typing import Floats
 from sktransport.diagnostics.balance import balance_table
+from sktransport.diagnostics.characteristics import Characteristics, of_profile, of_rows
 from sktransport.diagnostics.findings import Findings
 from sktransport.diagnostics.nuisance_fit import mean_risks
 from sktransport.inference.analysis import Analysis
-from sktransport.inference.matching import MatchedWeighting
 from sktransport.inference.terms import sum_by_arm
 from sktransport.samples.profile import Profile
+from sktransport.samples.table import Table
 from sktransport.samples.units import effective_size
 
 
@@ -31,6 +33,8 @@ class Diagnostics(Printable):
     _findings: Findings
     _cross_fitted: bool
     _randomised: bool
+    _baseline: Table | None
+    """The study's covariates as they were given; None if there are none."""
 
     @property
     def effective_sample_size(self) -> dict[Any, float]:
@@ -78,7 +82,7 @@ class Diagnostics(Printable):
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        """Models worse than a constant, weights that worsen balance, and too few clusters."""
+        """Models worse than a constant, weights that fail to balance, few clusters and the like."""
         return self._findings.cautions
 
     @property
@@ -150,11 +154,51 @@ class Diagnostics(Printable):
         """Standardised mean differences and variance ratios, before and after weighting.
 
         The study against the target, or each arm against the control. Both differences are in
-        units of the pooled standard deviation before weighting.
+        units of the pooled standard deviation before weighting. ``poor_balance`` flags what is left
+        after any weighting: a difference over 0.1, or a ratio of variances outside 0.5 to 2.
         """
+        if self._baseline is None:
+            return Listing.of([])
         weights = (self._weights, self._pooled_weights) if self.relative_weights else (None, None)
         of_target = isinstance(self._findings.population, Profile)
         return balance_table(self._analysis.study, self._profile, weights[0], weights[1], of_target)
+
+    @cached_property
+    def characteristics(self) -> Listing:
+        """Table 1: each covariate by arm, before and after weighting, and in the population.
+
+        Before weighting, it has the values on record, under any survey weights. After it, ``n`` is
+        the effective sample size. Weights that change nothing get no columns.
+        """
+        if (baseline := self._baseline) is None:
+            return Listing.of([])
+        study, profile, groups = self._analysis.study, self._profile, {}
+        names = ["Study"] if len(study.arms) == 1 else study.arms
+        arms = list(zip(names, study.members.T, self._weights.T, strict=True))
+        weighted = any(np.ptp(w[rows] / study.survey[rows]) > 1e-9 for _, rows, w in arms)
+        weighted &= self._analysis.rule.uses_weights
+        for name, rows, _ in arms:
+            own = baseline, study.survey * rows, rows.sum()
+            groups[f"{name}, before" if weighted else str(name)] = of_rows(
+                *own, baseline, profile.figures
+            )
+        for name, _, weights in arms if weighted else ():
+            after = study.covariates, weights, float(effective_size(weights))
+            groups[f"{name}, after"] = of_rows(*after, baseline, profile.figures)
+        last = "Population" if "Population" not in groups else "The population"
+        return Characteristics._of_groups(
+            groups | {last: of_profile(profile, baseline, profile.size)}
+        )
+
+    @property
+    def searches(self) -> Listing:
+        """The parameters that any search, such as ``GridSearchCV``, chose in each fold."""
+        rows, repeats = [], Counter[str]()
+        for fit in self._findings.fits:
+            repeats[fit.name] += 1
+            name = fit.shared_as or fit.name
+            rows += [(name, own[0], repeats[fit.name], *own[1:]) for own in fit.chosen]
+        return Listing._of(("model", "learner", "repeat", "fold", "parameter", "value"), rows)
 
     @property
     def nuisances(self) -> Listing:
@@ -195,9 +239,8 @@ class Diagnostics(Printable):
 
     @property
     def _pooled_weights(self) -> Floats:
-        study, rule = self._analysis.study, self._analysis.rule
-        observed = study.survey * study.observed
-        shares = rule.shares if isinstance(rule, MatchedWeighting) else observed
+        study, matched = self._analysis.study, self._findings.matched
+        shares = study.survey * study.observed if matched is None else matched
         sizes = shares @ study.members
         return np.asarray(self._weights @ (sizes / self._weights.sum(axis=0)))
 
@@ -209,9 +252,11 @@ class Diagnostics(Printable):
             "Weights and support": self.weights,
             "Followers by period": self.periods,
             "Propensity": self.propensity,
+            "Baseline characteristics": self.characteristics,
             "Balance": self.balance,
             "Nuisance models": self.nuisances,
             "Super learner members": self.learners,
+            "Searches": self.searches,
         }
         blocks: list[Block] = [*self._findings.lines()]
         for title, table in tables.items():

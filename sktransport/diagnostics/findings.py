@@ -8,11 +8,14 @@ from sktransport._messages import InputWarning, arg, warn_caller
 from sktransport._tables import Listing
 from sktransport._typing import Floats
 from sktransport.diagnostics import overlap
-from sktransport.diagnostics.balance import worsened_balance
+from sktransport.diagnostics.balance import (
+    doubts_of_randomisation,
+    unbalanced_variances,
+    worsened_balance,
+)
 from sktransport.diagnostics.nuisance_fit import NuisanceFit, poor_models
 from sktransport.diagnostics.support import Support
 from sktransport.inference.analysis import Analysis
-from sktransport.inference.matching import MatchedWeighting
 from sktransport.inference.rules import Rule
 from sktransport.inference.terms import Term
 from sktransport.nuisance.density_ratio import TargetClassifier
@@ -43,6 +46,8 @@ class Findings:
     """The density ratio with survey weights, in the study and in a sample of the target."""
     rounded: list[int]
     """The columns that were rounded alike for the models behind the weights."""
+    matched: Floats | None
+    """The study rows' weights, with the arms pooled, if they were matched to a table."""
     periods: Listing = NO_ROWS
     """Each regime's followers in each period."""
 
@@ -57,8 +62,9 @@ class Findings:
             warn_caller(
                 overlap.OverlapWarning(
                     f"Poor overlap{where}: {'; '.join(self.concerns)}. The estimate rests on "
-                    "extrapolation and its interval may be too narrow. Consider restricting the "
-                    f"population; see {arg('result.diagnostics')}."
+                    "extrapolation and its interval may be too narrow. See "
+                    f"{arg('result.diagnostics')}, and consider restricting the population "
+                    f"({arg('restrict=True')}, given its rows)."
                 )
             )
         for line in self.lines(where)[len(self.concerns) :]:
@@ -85,6 +91,7 @@ class OverlapCheck:
         beyond = support.beyond_weights(arms) if weighted else support.beyond_discriminant()
         overlap.refuse_weights(support, beyond, case.where)
         self.known = len(fit.study.arms) > 1 and (self.randomised or "propensity" in fit.models)
+        self.allocation = fit.allocation
         self.splits.append([beyond, fit.held_out.propensity[case.rows]])
         models = [*fit.models.values(), *([classifier.model] if classifier else [])]
         self.rounded |= {j for model in models for j, _ in model.rounding.heaps}
@@ -104,16 +111,20 @@ class OverlapCheck:
         cautions = poor_models(fits) + few_clusters(study, "study")
         cautions += [] if target is None else few_clusters(target, "target")
         cautions += worsened_balance(self.support, weights) if self.rule.uses_weights else []
+        if not self.rule.uses_predictions and population.summary is None:
+            cautions += unbalanced_variances(self.support, weights)
+        if self.randomised and population.summary is None and target is None:
+            cautions += doubts_of_randomisation(study, self.allocation)
         kept: Population | Profile = population
         outside = np.maximum(self.outside.max(axis=1), beyond)
         scores = {}
-        if isinstance(self.rule, MatchedWeighting):
-            kept, outside = self.rule.profile, np.full(len(outside), np.nan)
-        elif target is not None:
+        if population.summary is not None and target is None:
+            outside = np.full(len(outside), np.nan)
+        if population.summary is not None or target is not None:
             kept = Profile.of_population(study, population)
-            if ratios:
-                scores["study"] = ratios[0], study.survey
-                scores["target"] = ratios[1], _thin(target.survey)
+        if ratios and target is not None:
+            scores["study"] = ratios[0], study.survey
+            scores["target"] = ratios[1], _thin(target.survey)
         concerns = overlap.find_concerns(self.support, self.outside, beyond, sizes)
         return Findings(
             kept,
@@ -124,6 +135,7 @@ class OverlapCheck:
             propensity if self.known else None,
             scores,
             sorted(self.rounded),
+            None if population.match is None else study.survey * population.match.ratios[0],
         )
 
 

@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from sktransport._typing import Floats, Ints, Learner
 from sktransport.learners._fitting.parts import final_step
@@ -33,6 +36,23 @@ class NuisanceFit:
     """A super learner's members in each fold: name, loss, weight, risk and any failure."""
     shared_as: str = ""
     """The name of the one model that serves this arm and the others."""
+    chosen: tuple[tuple[str, int, str, Any], ...] = ()
+    """What any searches chose: a super learner's member, the fold, the parameter and its value."""
+
+    def of_models(self, models: Sequence[Learner], n_folds: int = 0) -> Self:
+        """Add what the fitted models show of themselves: one a fold, or each arm's in turn."""
+        chosen = (
+            (
+                member,
+                place % (n_folds or len(models)) + 1,
+                name,
+                value if isinstance(value, str | Real) else repr(value),
+            )
+            for place, model in enumerate(models)
+            for member, search in _searches(model, "")
+            for name, value in search.best_params_.items()
+        )
+        return replace(self, members=_members(models), chosen=tuple(chosen))
 
 
 def mean_risks(fits: Sequence[NuisanceFit]) -> dict[tuple[str, str, int], Floats]:
@@ -93,9 +113,9 @@ def assess(
         # As a classifier between two samples of equal size.
         in_study = np.average(np.log1p(classifier.ratios[0]), weights=study.survey)
         in_target = np.average(np.log1p(1 / classifier.ratios[1]), weights=target.survey)
-        risk, members = (in_study + in_target) / 2, _members(classifier.model.parts[0])
-        size = min(len(study), len(target))
-        yield NuisanceFit("density ratio", "log loss", risk, np.log(2), size, members)
+        risk, size = (in_study + in_target) / 2, min(len(study), len(target))
+        scored = NuisanceFit("density ratio", "log loss", risk, np.log(2), size)
+        yield scored.of_models(classifier.model.parts[0])
 
 
 def _regression(
@@ -103,7 +123,7 @@ def _regression(
 ) -> NuisanceFit:
     share = weights / weights.sum()
     risk, null = (float(share @ (response - guess) ** 2) for guess in (predicted, share @ response))
-    return NuisanceFit(name, "squared error", risk, null, len(weights), _members(models))
+    return NuisanceFit(name, "squared error", risk, null, len(weights)).of_models(models)
 
 
 def _classification(fit: StudyFit, role: str, classes: Ints, likelihood: Floats) -> NuisanceFit:
@@ -113,8 +133,9 @@ def _classification(fit: StudyFit, role: str, classes: Ints, likelihood: Floats)
         -float(mass @ np.log(np.maximum(probability, SMALLEST_PROBABILITY)))
         for mass, probability in ((share, likelihood), (prior, prior))
     )
-    members = _members(fit.models[role].parts[0])
-    return NuisanceFit(role, "log loss", risk, null, len(share), members)
+    return NuisanceFit(role, "log loss", risk, null, len(share)).of_models(
+        fit.models[role].parts[0]
+    )
 
 
 def _hazard(name: str, fit: StudyFit, model: HazardFit, hazard: Hazard) -> NuisanceFit:
@@ -131,8 +152,21 @@ def _hazard(name: str, fit: StudyFit, model: HazardFit, hazard: Hazard) -> Nuisa
         return float(np.average(losses, weights=study.survey))
 
     null = risk(plain.at(study.covariates, fit.folds.label, study.arm))
-    members = _members([learner for own in model.fits if own for learner in own.parts[0]])
-    return NuisanceFit(name, "log loss", risk(hazard), null, len(study), members)
+    models = [learner for own in model.fits if own for learner in own.parts[0]]
+    return NuisanceFit(name, "log loss", risk(hazard), null, len(study)).of_models(
+        models, len(fit.folds)
+    )
+
+
+def _searches(model: Learner, member: str) -> Iterator[tuple[str, Learner]]:
+    """Find the fitted searches in a model, each with the name of the member that it is in."""
+    if hasattr(model, "best_params_"):
+        yield member, model
+    inner = [(member, getattr(model, "best_estimator_", None))]
+    inner += [(member, step) for _, step in model.steps] if isinstance(model, Pipeline) else []
+    inner += getattr(model, "named_estimators_", {}).items()
+    for name, part in inner:
+        yield from () if part is None else _searches(part, name)
 
 
 def _members(models: Sequence[Learner]) -> tuple[tuple[str, str, float, float, str], ...]:

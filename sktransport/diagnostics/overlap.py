@@ -1,5 +1,7 @@
 """Refuse a population with no overlap, and warn of poor overlap."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from sktransport._messages import InputError, InputWarning, arg
@@ -16,9 +18,13 @@ _REFUSE_RECODED, _TIMES_THE_SPREAD = 0.25, 5
 # An arm is thin if weighting leaves it fewer effective rows than this, and under this share.
 THIN_ROWS, THIN_SHARE = 20, 0.2
 _TINY = 1e-24
+_CHECK_UNITS = (
+    f"Check that the units agree{arg(', and with a Pipeline call sktransport.estimate')}."
+)
 _REMEDY = (
-    f"Check that the units agree{arg(', and with a Pipeline call sktransport.estimate')}. "
-    "Otherwise restrict the population, or leave out what only tells the groups apart."
+    f"{_CHECK_UNITS} "
+    f"Otherwise restrict the population ({arg('restrict=True')}, given its rows), or leave out "
+    "what only tells the groups apart."
 )
 
 
@@ -28,18 +34,37 @@ class OverlapWarning(InputWarning):
 
 def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
     """Refuse a population that lies outside the range of a covariate."""
+    refuse_recoded(support, beyond, where)
     hopeless = _exceeds(support, beyond, _REFUSE)
+    for arm, feature, own, others in _far_apart(support, beyond):
+        if hopeless[arm, feature] or 0 < _TIMES_THE_SPREAD * np.nanstd(own) < np.nanstd(others):
+            raise InputError(f"{_no_overlap(support, arm, feature, own, others, where)} {_REMEDY}")
+
+
+def refuse_recoded(support: Support, beyond: Floats, where: str = "") -> None:
+    """Refuse a covariate with two values in the study, and others in much of the population."""
+    for arm, feature, own, others in _far_apart(support, beyond):
+        if len(np.unique(own[~np.isnan(own)])) == 2 and support.reference.shape[1] == 1:
+            raise InputError(
+                f"{_no_overlap(support, arm, feature, own, others, where)} {_CHECK_UNITS} If the "
+                "other values are real, remove those rows."
+            )
+
+
+def _far_apart(support: Support, beyond: Floats) -> Iterator[tuple[int, int, Floats, Floats]]:
     for arm, feature in np.argwhere(_exceeds(support, beyond, _REFUSE_RECODED)):
         own = support.rows_of(arm).matrix(every_level=True)[:, feature]
-        others = support.features[support.foreign[:, arm], feature]
-        two_valued = len(np.unique(own[~np.isnan(own)])) == 2 and support.reference.shape[1] == 1
-        recoded = two_valued or 0 < _TIMES_THE_SPREAD * np.nanstd(own) < np.nanstd(others)
-        if hopeless[arm, feature] or recoded:
-            raise InputError(
-                f"There is essentially no overlap{where}: column {support.labels[feature]!r} runs "
-                f"{_span(own)} in {support.describe(arm)}, but {_span(others)} in the rows that it "
-                f"must stand for. {_REMEDY}"
-            )
+        yield arm, feature, own, support.features[support.foreign[:, arm], feature]
+
+
+def _no_overlap(
+    support: Support, arm: int, feature: int, own: Floats, others: Floats, where: str
+) -> str:
+    return (
+        f"There is essentially no overlap{where}: column {support.labels[feature]!r} runs "
+        f"{_span(own)} in {support.describe(arm)}, but {_span(others)} in the rows that it must "
+        "stand for."
+    )
 
 
 def refuse_unreachable_means(support: Support, beyond: Floats, where: str) -> None:
@@ -50,7 +75,8 @@ def refuse_unreachable_means(support: Support, beyond: Floats, where: str) -> No
             raise InputError(
                 f"Weighting cannot reach the population{where}, for lack of overlap: column "
                 f"{support.labels[j]!r} averages {goal:.4g} there, but runs {_span(own)} in "
-                f"{support.describe(arm)}. Check the units, or restrict the population."
+                f"{support.describe(arm)}. Check the units, or restrict the population "
+                f"({arg('restrict=True')})."
             )
 
 

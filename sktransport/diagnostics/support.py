@@ -55,20 +55,31 @@ class Support:
             start += len(sample)
         share = weights[rows] / weights[rows].sum()
         units = sum(sample.count_units() for sample, _ in parts)
+        units = units if population.summary is None else min(units, int(population.summary.n))
         sampled = np.asfortranarray(np.vstack(features))
         return cls(study, reference, rows, sampled, share, np.vstack(foreign), units)
 
-    def beyond_columns(self) -> Floats:
-        """Give, for each arm and feature, the share of the population outside the range."""
-        shares = []
+    @cached_property
+    def ranges(self) -> tuple[Floats, Floats]:
+        """Each feature's least and greatest value in each arm's support."""
+        lows, highs = [], []
         for rows in self.reference.T:
             chunks = self.study.covariates.chunks(np.flatnonzero(rows))
             # By columns, in which order numpy reduces a long table much faster.
             matrices = (np.asfortranarray(chunk.matrix(every_level=True)) for _, chunk in chunks)
-            ranges = [end.reduce(matrix) for matrix in matrices for end in (np.fmin, np.fmax)]
-            low, high = np.fmin.reduce(ranges), np.fmax.reduce(ranges)
-            shares.append(self.share @ ((self.features < low) | (self.features > high)))
-        return np.broadcast_to(shares, (len(self.study.arms), self.features.shape[1]))
+            ends = [end.reduce(matrix) for matrix in matrices for end in (np.fmin, np.fmax)]
+            lows.append(np.fmin.reduce(ends))
+            highs.append(np.fmax.reduce(ends))
+        shape = len(self.study.arms), self.features.shape[1]
+        return np.broadcast_to(lows, shape), np.broadcast_to(highs, shape)
+
+    def beyond_columns(self) -> Floats:
+        """Give, for each arm and feature, the share of the population outside the range."""
+        ranges = list(zip(*self.ranges, strict=True))[: self.reference.shape[1]]
+        shares = [
+            self.share @ ((self.features < low) | (self.features > high)) for low, high in ranges
+        ]
+        return np.broadcast_to(shares, self.ranges[0].shape)
 
     def beyond_weights(self, term: Term) -> Floats:
         """Give, for each arm, the share that needs a larger weight than any study row has."""

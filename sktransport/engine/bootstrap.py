@@ -17,6 +17,7 @@ from sktransport.nuisance.folds import Folds, untrained_arms
 from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.cohort import NoFollowersError
 from sktransport.samples.population import Population
+from sktransport.samples.published import redrawn
 from sktransport.samples.resampling import resample
 from sktransport.samples.sample import Study
 from sktransport.samples.subgroups import Case
@@ -50,8 +51,14 @@ def _refit(
     rng, fitting = np.random.default_rng(seed), settings
     if isinstance(settings.rule, WeightedRegression):  # which fits its own outcome model
         fitting = replace(settings, learners=replace(settings.learners, outcome=None))
+    published, unreached = population.summary is not None, ""
     for _ in range(_ATTEMPTS):
-        drawn, theirs, rows = resample(study, population, rng)
+        drawn, theirs, rows = resample(study, Population("ATE") if published else population, rng)
+        try:
+            theirs = redrawn(drawn, study, population, rng) if published else theirs
+        except InputError as error:
+            unreached = f"The bootstrap keeps drawing samples that fail. {error}"
+            continue
         theirs = theirs.at_complete_sites(drawn, settings.compares_arms)
         cases, own_folds = Case.all_of(drawn, theirs), folds.take(rows)
         groups = None if theirs.target is None else theirs.target.groups
@@ -61,7 +68,8 @@ def _refit(
             with suppress(NoFollowersError):
                 return statistic(fit_splits([split], fitting)[0], theirs, cases, rows, settings)
     raise InputError(
-        "The bootstrap keeps drawing samples in which an arm or a subgroup is empty. Merge the "
+        unreached
+        or "The bootstrap keeps drawing samples in which an arm or a subgroup is empty. Merge the "
         "small ones, or use a doubly robust estimator, which needs no bootstrap."
     )
 

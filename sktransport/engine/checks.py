@@ -1,9 +1,12 @@
 """Refuse analyses whose data or models cannot answer the question."""
 
+from typing import Any
+
 import numpy as np
 
 from sktransport._messages import InputError, arg
 from sktransport.engine.settings import ROLES, Settings
+from sktransport.nuisance.models import is_named
 from sktransport.nuisance.study_models import StudyFit
 from sktransport.samples.checks import check_far_values, check_gaps, check_study_values
 from sktransport.samples.cohort import Cohort
@@ -54,9 +57,14 @@ def check_population(
             "column out of the covariates, or merge its levels; if whole levels were assigned to "
             f"an arm, pass it only as {arg('clusters')}."
         )
+    if population.kind == "ATO" and not (settings.rule.uses_weights or settings.randomised):
+        raise InputError(
+            f"The overlap population is defined by the propensity, which {settings.estimator} "
+            "does not model. Use another estimator, such as TMLE."
+        )
+    if settings.rule.uses_predictions if population.summary else not settings.compares_arms:
+        _check_randomised_within_sites(study)
     if (target := population.target) is not None:
-        if not settings.compares_arms:
-            _check_randomised_within_sites(study)
         _check_passthrough(
             target.covariates, "X_target", settings, {"density_ratio", "outcome", *fit.models}
         )
@@ -105,9 +113,9 @@ def _check_values(study: Study, settings: Settings) -> None:
         check_far_values(Sample(Table(study.history, study.history_encoding)), "X")
 
 
-def _libraries(settings: Settings) -> dict[str, str]:
+def _libraries(settings: Settings) -> dict[str, Any]:
     choices = {role: getattr(settings.learners, role) for role in ROLES}
-    return {role: choice for role, choice in choices.items() if isinstance(choice, str)}
+    return {role: choice for role, choice in choices.items() if is_named(choice)}
 
 
 def _check_passthrough(table: Table, argument: str, settings: Settings, roles: set[str]) -> None:
@@ -121,24 +129,19 @@ def _check_passthrough(table: Table, argument: str, settings: Settings, roles: s
         )
 
 
-def check_summary_options(settings: Settings, inference: str, given: dict[str, object]) -> None:
+def check_summary_options(settings: Settings, given: dict[str, object]) -> None:
     """Refuse what cannot be done from a published table."""
-    if settings.rule.uses_predictions:
-        raise InputError(
-            f"{settings.estimator} needs the target's rows, to average its outcome model over. "
-            "For a TargetSummary, use TransportWeighting."
-        )
-    learner = settings.learners.density_ratio
+    learner, alone = settings.learners.density_ratio, not settings.rule.uses_predictions
+    usual = learner in (None, "glm", "auto") or repr(learner) == "EntropyBalancing()"
     changed = {
-        "density_ratio_learner": learner != "glm" and repr(learner) != "EntropyBalancing()",
-        "max_weight": settings.max_weight not in ("auto", None),
+        "density_ratio_learner": not usual,
+        "max_weight": alone and settings.max_weight not in ("auto", None),
         "normalize_weights": not settings.normalize_weights,
-        "inference": inference != "auto",
     } | {name: value is not None for name, value in given.items()}
     if names := [name for name, differs in changed.items() if differs]:
         raise InputError(
-            f"{names[0]} needs the target's rows. A TargetSummary is matched by entropy balancing, "
-            f"with a sandwich variance: leave {names[0]} at its default."
+            f"{arg(names[0])} needs the target's rows, and a published table has none; any weights "
+            "come from entropy balancing. Leave it out."
         )
 
 

@@ -12,7 +12,6 @@ from sktransport.engine.sequential import CohortFit
 from sktransport.engine.settings import Settings
 from sktransport.engine.terms import site_adjustment
 from sktransport.inference.analysis import Analysis
-from sktransport.inference.matching import MatchedWeighting
 from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor
 from sktransport.learners._fitting.parts import children, is_search
 from sktransport.nuisance.borrowing import ByArm
@@ -21,6 +20,7 @@ from sktransport.results.description import Description, SampleCounts
 from sktransport.results.regime_description import RegimeDescription
 from sktransport.samples.cohort import Cohort
 from sktransport.samples.population import Population
+from sktransport.samples.profile import Profile
 from sktransport.samples.subgroups import Case
 
 _SUPER_LEARNERS = (SuperLearnerRegressor, SuperLearnerClassifier)
@@ -53,15 +53,16 @@ def describe(
     """Say what was really run, on everyone or one subgroup: only the models that had a part."""
     study, rule, subgroup = fitted.study, analysis.rule, ""
     zero_weights = sum(sample.n_given - len(sample) for sample in population.samples(study))
+    zero_weights -= fitted.left_out.n_rows if fitted.left_out else 0
     if case and (groups := population.subgroups) and not isinstance(case.rows, slice):
         study, population = study.take(case.rows), population.take(case.rows, case.target_rows)
         subgroup, zero_weights = f"{groups.name} = {case.level}", 0
     fit, names = fitted.fits[0], study.covariates.encoding.names
     target = None if population.target is None else SampleCounts.of(population.target)
     unmatched = []
-    if isinstance(rule, MatchedWeighting):
-        target = SampleCounts(int(rule.n))
-        unmatched = [name for name in names if name not in rule.profile.covariates]
+    if population.summary is not None and isinstance(findings.population, Profile):
+        target = SampleCounts(int(population.summary.n), published=True)
+        unmatched = [name for name in names if name not in findings.population.covariates]
     models = {role: own.model for role, own in fit.models.items()}
     hazards = {"outcome": fit.events[0]} if fit.events else {}
     hazards |= {"censoring": fit.censoring} if fit.censoring else {}
@@ -101,7 +102,7 @@ def describe(
         study=study,
         target=target,
         learners=learners,
-        randomised=settings.randomised(population),
+        randomised=settings.randomised,
         fitting=fitting
         | {
             role: ", fitted in each arm," if len(own.parts) > 1 else ", pooled over the arms,"
@@ -120,6 +121,7 @@ def describe(
         random_state=settings.random_state,
         site_adjustment=site_adjustment(fit, population, settings),
         left_out=population.share_left_out(study),
+        restricted=fitted.left_out,
         unmatched=unmatched,
         rounded=[names[j] for j in findings.rounded],
         zero_weights=zero_weights,
@@ -140,6 +142,8 @@ def _name(learner: Learner) -> str:
         both = ", each fitted by arm and pooled" if len(names) < len(members) else ""
         return f"a super learner of {'; '.join(names)}{both}"
     name = type(learner).__name__
+    if name.startswith("Dummy"):
+        return "a constant"
     if not type(learner).__module__.startswith("sktransport."):
         inner = [_name(part) for part in children(learner) if hasattr(part, "predict")]
         return f"{name} of {', '.join(inner)}" if inner else name

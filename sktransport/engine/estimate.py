@@ -22,13 +22,13 @@ from sktransport.engine.settings import Settings
 from sktransport.engine.terms import read_terms
 from sktransport.inference import variance
 from sktransport.inference.analysis import Splits
-from sktransport.inference.matching import MatchedWeighting
 from sktransport.inference.rules import Refit
 from sktransport.nuisance.density_ratio import TargetClassifier, fit_classifiers
 from sktransport.nuisance.study_models import StudyFit, fit_weighted_outcome
 from sktransport.results.subgroup_curves import AnyResult
 from sktransport.samples.imputation import impute
 from sktransport.samples.population import Population
+from sktransport.samples.published import stand_in
 from sktransport.samples.subgroups import Case
 
 _FEW_GAPS = 0.05  # of any one covariate
@@ -43,7 +43,7 @@ def estimate(fitted: FittedStudy, population: Population) -> AnyResult:
     population = population.at_complete_sites(study, settings.compares_arms)
     check_population(fits[0], study, population, settings)
     if population.summary is not None:
-        settings = replace(settings, max_weight=None, inference="sandwich", guarded=False)
+        settings = settings.for_summary()
 
     # 2. Analyse the data, or each completed copy of them and pool by Rubin's rules.
     gaps = any(sample.covariates.gaps for sample in population.samples(study))
@@ -106,18 +106,18 @@ def _analyse(
     """Analyse one complete data set, on each of its splits."""
     study = fits[0].study
 
-    # 2a. A published table is the study's own rows, tilted to its figures.
-    if population.summary is not None:
-        rule = MatchedWeighting.of(study, population.summary)
-        population = replace(population, matched=rule.shares)
-        settings = replace(settings, rule=rule)
+    # 2a. Find the rows of a published table's population, or of the overlap population.
+    rule, rng = settings.rule, np.random.default_rng([fits[0].seed, 6])
+    population = stand_in(study, population, rule.uses_weights, rule.uses_predictions, rng)
+    if population.kind == "ATO":
+        population = population.given(study, np.mean([f.held_out.propensity for f in fits], axis=0))
 
     # 2b. Divide the population into subgroups, and refuse any that the study cannot stand for.
     cases, checks = Case.all_of(study, population), []
     for case in cases:
         check_leverage(case)
         case.check()
-        checks.append(OverlapCheck(case, settings.rule, settings.randomised(population)))
+        checks.append(OverlapCheck(case, settings.rule, settings.randomised))
         check_cells(case, settings)
 
     # 2c. On each split: fit the density ratio, read the models as terms, and solve them.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sktransport._threads import one_thread
+from sktransport.diagnostics.left_out import LeftOut
 from sktransport.engine.checks import check_arm_is_used, check_study
 from sktransport.engine.sequential import fit_cohort
 from sktransport.engine.settings import Settings
@@ -23,6 +24,8 @@ class FittedStudy:
     study: Study
     settings: Settings
     fits: list[StudyFit]
+    left_out: LeftOut | None = None
+    """Who is not in it, or in its target, after ``restrict=True``."""
 
     @property
     def imputed(self) -> bool:

@@ -1,6 +1,5 @@
 """The last step of the path: warn, and make the result."""
 
-from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import NamedTuple
@@ -53,7 +52,7 @@ def present(
     facts = partial(describe, fitted, population, settings, n_copies, analyses[0], findings[0])
     whole = facts()
     descriptions = [facts(case) if case.where else whole for case in cases]
-    curves = _curves(answers, replace(settings, rule=analyses[0].rule))
+    curves = _curves(answers, settings)
     regimes = [own for own in curves if isinstance(own, RegimeCurves)]
     at_the_end = [
         findings_at(own, f, inf) for own, f in zip(regimes, findings, strict=False)

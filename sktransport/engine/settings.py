@@ -1,9 +1,9 @@
 """Everything that decides an analysis, apart from the data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from sktransport._parallel import Workers
 from sktransport.inference.regimes import Weigh, Weights
@@ -12,7 +12,6 @@ from sktransport.inference.solver import Solver
 from sktransport.inference.terms import Term
 from sktransport.inference.weight_bound import Bounds, choose_bounds
 from sktransport.nuisance.study_models import Learners
-from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
 
 ROLES = ("outcome", "density_ratio", "propensity", "missingness", "effect", "censoring")
@@ -72,10 +71,18 @@ class Settings:
 
         return weigh
 
-    def randomised(self, population: Population) -> bool:
+    @property
+    def randomised(self) -> bool:
         """Whether the arms are taken to have been randomised."""
-        transported = population.target is not None or population.summary is not None
-        return transported and self.learners.propensity is None
+        return self.learners.treatment_probability is not None
+
+    def for_summary(self) -> Self:
+        """Match in place of a density ratio. With no outcome model, a bound would undo that."""
+        own = replace(self, learners=replace(self.learners, density_ratio=None))
+        if self.rule.uses_predictions:
+            return own
+        inference = "sandwich" if self.guarded else "bootstrap"
+        return replace(own, max_weight=None, inference=inference, guarded=False)
 
     def repeats(self, units: int) -> int:
         """Give the number of splits for a study of this many independent units."""

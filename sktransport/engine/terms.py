@@ -36,6 +36,7 @@ def read_terms(
     """Give a term for each kind of outcome; a raw weight is r over the chance of being seen."""
     study, models = fit.study, [fit.held_out]
     labels = fold_labels(fit, population) if classifier is None else classifier.folds
+    population = population.given(study, fit.held_out.propensity, settings.rule.doubly_robust)
     if population.target is not None:
         models.append(fit.at(population.target.covariates, labels[1]))
     ratios = population_ratios(study, population, fit.held_out.propensity, classifier)
@@ -56,6 +57,7 @@ def read_terms(
             outcome.values - predictions[0],
             outcome.seen,
             outcome.binary,
+            match=population.match,
         )
         if sites is not None:
             places = sites if len(term.columns) > 1 else replace(sites, allocation=None)

@@ -18,7 +18,7 @@ from sktransport.engine.prediction import restricted_means, restricted_pseudo_va
 from sktransport.engine.settings import Settings
 from sktransport.estimators.parameters import read_settings
 from sktransport.inference.rules import Rule
-from sktransport.samples.reading import read_study
+from sktransport.samples.reading import Design, read_study
 from sktransport.samples.sample import Study
 from sktransport.samples.vectors import (
     arm_position,
@@ -54,12 +54,18 @@ class CausalEstimator(BaseEstimator):
         self.__dict__.pop("_fitted", None)  # a failed refit must not leave the old answer behind
         # Not get_params: a subclass with its own signature still has the options that it passed up.
         params = {option.name: getattr(self, option.name) for option in fields(self)} | params
-        study, settings = read(read_settings(type(self).__name__, self._rule, params))
+        study, settings = read(
+            read_settings(type(self).__name__, self._rule, self._with_design(params))
+        )
         validate_data(self, X, skip_check_array=True)
         with settings.workers.progress("Fitting"):
             self._fitted = fit(study, settings)
         self.arms_ = tuple(settings.regimes) or study.arms
         return self
+
+    def _with_design(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Settle whether the treatment is modelled or was randomised."""
+        return params
 
     @documented_like(BaseEstimator.set_params)
     def set_params(self, **params: Any) -> Self:
@@ -67,7 +73,7 @@ class CausalEstimator(BaseEstimator):
         for key in params:
             owner, nested, _ = key.partition("__")
             learner = params.get(owner, getattr(self, owner, self))
-            if nested and (learner is None or isinstance(learner, str)):
+            if nested and (learner is None or isinstance(learner, str | list | tuple)):
                 raise InputError(
                     f"Cannot set {key}: {owner} is {learner!r}, which has no parameters. Pass an "
                     f"estimator instead; sktransport.learners.make_library({learner or 'auto'!r}, "
@@ -101,11 +107,11 @@ class CausalEstimator(BaseEstimator):
 class PointEstimator(CausalEstimator):
     """Base class of the estimators whose treatment is given once."""
 
+    treatment_probability: Any = None
     censored: Any = None
-
     # Requested for the class, so that users of metadata routing need no set_fit_request.
     __metadata_request__fit: ClassVar = dict.fromkeys(
-        ["treatment", "clusters", "event", "sample_weight"], True
+        ["treatment", "clusters", "strata", "event", "sample_weight"], True
     )
 
     def fit(
@@ -115,6 +121,7 @@ class PointEstimator(CausalEstimator):
         treatment: Data = None,
         clusters: Data = None,
         *,
+        strata: Data = None,
         event: Data = None,
         **fit_params: Data,
     ) -> Self:
@@ -131,6 +138,8 @@ class PointEstimator(CausalEstimator):
             Each row's arm. Without it, the estimate is a mean.
         clusters : array-like of shape (n_rows,), optional
             Labels of the independent units, such as hospitals.
+        strata : array-like of shape (n_rows,), optional
+            A survey's strata. Cluster labels are then read within them.
         event : array-like of shape (n_rows,), optional
             How follow-up ended: 0 or False if it was censored, and otherwise the cause.
         **fit_params
@@ -140,10 +149,12 @@ class PointEstimator(CausalEstimator):
         -------
         self
         """
-        weights = only_weights(fit_params, "treatment, clusters, event")
+        design = Design(
+            only_weights(fit_params, "treatment, clusters, strata, event"), clusters, strata
+        )
 
         def read(settings: Settings) -> tuple[Study, Settings]:
-            given = X, y, treatment, self.control, weights, clusters, settings.continuous
+            given = X, y, treatment, self.control, design, settings.continuous
             return read_study(*given, event, self.censored), settings
 
         return self._fit(X, read)

@@ -7,9 +7,10 @@ from typing import TypeVar
 T = TypeVar("T", bound=type)
 
 _OPTIONS = """
-outcome_learner : str or estimator
+outcome_learner : str, estimator or list
     Models the outcome: a library's name, or any scikit-learn regressor or, for a 0/1 outcome,
-    classifier. For a time to an event, as ``censoring_learner``.
+    classifier. For a time to an event, as ``censoring_learner``. In any role, a list of names and
+    learners is their super learner.
 censoring_learner : str, estimator or None
     Models the hazard of censoring: a library's name ("glm" is Cox's model), a classifier, or a
     model with ``predict_survival_function``. None means that it depends on the arm alone.
@@ -23,9 +24,9 @@ missingness_learner : str or estimator
     Models who has an outcome, where ``y`` has gaps, with the arm as a feature.
 effect_learner : str or estimator
     Regresses a two-arm effect directly on the covariates. Only the difference is reported.
-treatment_probability : float or mapping
-    A known allocation: the non-control arm's share, or a share for each arm. None takes the arms'
-    shares of the study.
+treatment_probability : float, mapping or "observed"
+    Says that the arms were randomised, and so need no model: the non-control arm's share, a share
+    for each arm, or their shares of the study. A transport estimator assumes "observed".
 cv : int, splitter or list of splits
     The folds of the study for cross-fitting; 1 is no sample splitting. The target is dealt at
     random into as many.

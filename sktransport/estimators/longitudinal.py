@@ -17,7 +17,7 @@ from sktransport.results.subgroup_curves import AnyResult
 from sktransport.samples.cohort import name_regimes
 from sktransport.samples.periods import Period, as_frame, as_names, read_cohort
 from sktransport.samples.population import Population
-from sktransport.samples.reading import read_study
+from sktransport.samples.reading import Design, read_study
 from sktransport.samples.sample import Study
 from sktransport.samples.subgroups import with_subgroups
 from sktransport.samples.summary import TargetSummary
@@ -40,7 +40,7 @@ class LongitudinalEstimator(WeightsMixin, CausalEstimator):
     missingness_learner: str | Learner = "auto"
     density_ratio_learner: str | Learner = "auto"
 
-    __metadata_request__fit: ClassVar = {"clusters": True, "sample_weight": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(["clusters", "strata", "sample_weight"], True)
     _own_options: ClassVar[str] = """
 baseline : list of names
     The columns measured before the first period, which a target must have too. With no periods,
@@ -71,7 +71,15 @@ arms : {"auto", "pooled", "separate"}
     followers. "auto" is pooled, but the default library also tries the last treatments apart.
 """
 
-    def fit(self, X: Data, y: Data = None, clusters: Data = None, **fit_params: Data) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Data = None,
+        clusters: Data = None,
+        *,
+        strata: Data = None,
+        **fit_params: Data,
+    ) -> Self:
         """Cross-fit the models that the cohort alone determines.
 
         Parameters
@@ -83,6 +91,8 @@ arms : {"auto", "pooled", "separate"}
             The final outcome, missing after drop-out. Leave it out if the periods have an event.
         clusters : array-like of shape (n_people,), optional
             Labels of the independent units, such as hospitals.
+        strata : array-like of shape (n_people,), optional
+            A survey's strata. Cluster labels are then read within them.
         **fit_params
             Only ``sample_weight``, the survey weights.
 
@@ -90,7 +100,7 @@ arms : {"auto", "pooled", "separate"}
         -------
         self
         """
-        weights = only_weights(fit_params, "clusters")
+        design = Design(only_weights(fit_params, "clusters, strata"), clusters, strata)
         check_one_of("arms", self.arms, ("auto", "pooled", "separate"))
         check_one_of("whole_curves", self.whole_curves, (True, False))
         automatic = "separate" if is_default_library(self.outcome_learner) else "pooled"
@@ -103,12 +113,8 @@ arms : {"auto", "pooled", "separate"}
                     )
                 names = as_names(self.baseline)
                 own = as_frame(X, "X", names).select(names).to_native() if names else X
-                return read_study(
-                    own, y, None, self.control, weights, clusters, settings.continuous
-                ), settings
-            cohort = read_cohort(
-                X, y, self.baseline, self.periods, weights, clusters, settings.continuous
-            )
+                return read_study(own, y, None, self.control, design, settings.continuous), settings
+            cohort = read_cohort(X, y, self.baseline, self.periods, design, settings.continuous)
             regimes = name_regimes(self.regimes, cohort.levels, self.control)
             whole = self.whole_curves and cohort.has_events
             cohort = replace(cohort, regimes=tuple(regimes), whole_curves=whole)
@@ -122,7 +128,9 @@ arms : {"auto", "pooled", "separate"}
         *,
         sample_weight: Data = None,
         clusters: Data = None,
+        strata: Data = None,
         nested: bool = False,
+        restrict: bool = False,
         by: Any = None,
     ) -> AnyResult:
         """Estimate each regime's outcome in the cohort or a target. The model is not changed.
@@ -131,7 +139,7 @@ arms : {"auto", "pooled", "separate"}
         ----------
         X_target : frame, optional
             The target's baseline columns; any others are ignored.
-        sample_weight, clusters, nested
+        sample_weight, clusters, strata, nested, restrict
             Of the target, as in :meth:`TransportDR.estimate`.
         by : name, callable or array-like, optional
             Subgroups by the baseline, as in :meth:`TransportDR.estimate`.
@@ -142,12 +150,12 @@ arms : {"auto", "pooled", "separate"}
             The second for an event, with the period as its time. With ``by``, one for each level.
         """
         fitted = self._fitted_study()
-        check_one_of("nested", nested, (True, False))
+        design = Design(sample_weight, clusters, strata)
         if X_target is None:
-            if nested or sample_weight is not None or clusters is not None:
+            if nested or restrict or any(part is not None for part in design):
                 raise InputError(
-                    "sample_weight, clusters and nested describe a target, and there is none. The "
-                    "cohort's weights and clusters are arguments of fit."
+                    "sample_weight, clusters, strata, nested and restrict describe a target, and "
+                    "there is none. The cohort's design is given to fit."
                 )
             imputing = fitted.settings.n_imputations > 0
             return estimate(
@@ -157,7 +165,7 @@ arms : {"auto", "pooled", "separate"}
             raise InputError(
                 "Transport needs the target's rows, and the baseline columns named in baseline."
             )
-        return estimate_in_target(fitted, X_target, sample_weight, clusters, nested, by)
+        return estimate_in_target(fitted, X_target, design, nested, restrict, by)
 
 
 @document_options

@@ -3,8 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from sktransport._messages import check_one_of
 from sktransport._typing import Learner
 from sktransport.engine.estimate import estimate
+from sktransport.engine.restriction import restrict_to_support
 from sktransport.estimators.base import OutcomeModelMixin, PointEstimator, WeightsMixin
 from sktransport.estimators.docstrings import document_options
 from sktransport.inference import rules
@@ -16,13 +18,26 @@ from sktransport.samples.subgroups import with_subgroups
 class ObservationalEstimator(PointEstimator):
     """Base class of the estimators whose population is the study, or one of its arms."""
 
-    def estimate(self, *, estimand: str = "ATE", by: Any = None) -> AnyResult:
+    def _with_design(self, params: dict[str, Any]) -> dict[str, Any]:
+        usual = getattr(type(self), "propensity_learner", None)
+        unused = (
+            self.treatment_probability is not None and params.get("propensity_learner") == usual
+        )
+        return params | {"propensity_learner": None} if unused else params
+
+    def estimate(
+        self, *, estimand: str = "ATE", restrict: bool = False, by: Any = None
+    ) -> AnyResult:
         """Estimate each arm's mean outcome. The fitted model is not changed.
 
         Parameters
         ----------
-        estimand : {"ATE", "ATT", "ATC"}, default="ATE"
-            Average over everyone, over the treated or over the controls.
+        estimand : {"ATE", "ATT", "ATC", "ATO"}, default="ATE"
+            Average over everyone, the treated, the controls or the overlap population, in which
+            people count by how likely they were to be in either arm.
+        restrict : bool, default=False
+            Leave out the part of the population that the study does not support, and refit
+            without it. ``result.left_out`` says who that was.
         by : name, callable or array-like of shape (n_rows,), optional
             Subgroups: a covariate, a function of the covariates that gives labels, or the rows'
             labels, which the covariates must determine.
@@ -34,8 +49,11 @@ class ObservationalEstimator(PointEstimator):
         """
         fitted = self._fitted_study()
         study, imputing = fitted.study, fitted.settings.n_imputations > 0
-        population = Population.within(study, estimand)
-        return estimate(fitted, with_subgroups(population, by, study, None, imputing))
+        check_one_of("restrict", restrict, (True, False))
+        population = with_subgroups(Population.within(study, estimand), by, study, None, imputing)
+        if restrict:
+            fitted, population = restrict_to_support(fitted, population)
+        return estimate(fitted, population)
 
 
 @document_options

@@ -10,7 +10,7 @@ from sktransport._parallel import Workers
 from sktransport.engine.settings import ROLES, Settings
 from sktransport.inference.rules import Rule, Targeted
 from sktransport.nuisance.default_library import is_default_library
-from sktransport.nuisance.models import check_choice
+from sktransport.nuisance.models import check_choice, is_named
 from sktransport.nuisance.study_models import Learners
 
 _CHOICES = {
@@ -77,13 +77,13 @@ def read_settings(estimator: str, kind: type[Rule], params: dict[str, Any]) -> S
 
 
 def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
-    transport = "treatment_probability" in params
-    optional = ("censoring", "effect", "propensity") if transport else ("censoring",)
+    randomised = params.get("treatment_probability") is not None
+    optional = ("censoring", "effect", *["propensity"] * randomised)
     choices = {role: params[f"{role}_learner"] for role in ROLES if f"{role}_learner" in params}
     for role, choice in choices.items():
         if choice is not None or role not in optional:
             check_choice(f"{role}_learner", choice)
-    if choices.get("propensity") is not None and params.get("treatment_probability") is not None:
+    if choices.get("propensity") is not None and randomised:
         raise InputError(
             "Give treatment_probability for a randomised study or propensity_learner for one "
             "that was not, but not both."
@@ -99,5 +99,5 @@ def _read_learners(rule: Rule, params: dict[str, Any]) -> Learners:
         # Borrowing shrinks the effect, which only a doubly robust rule then corrects.
         borrow=is_default_library(choices.get("outcome")) and not pooled and rule.doubly_robust,
         treatment_probability=params.get("treatment_probability"),
-        missingness_by_arm=alone and isinstance(choices.get("missingness"), str),
+        missingness_by_arm=alone and is_named(choices.get("missingness")),
     )

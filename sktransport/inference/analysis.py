@@ -11,7 +11,7 @@ from sktransport.inference.terms import ColumnLabel, Term
 from sktransport.samples.population import Leverage
 from sktransport.samples.sample import Study
 from sktransport.samples.subgroups import Case
-from sktransport.samples.units import effective_size
+from sktransport.samples.units import Strata, effective_size
 
 
 class Solution(NamedTuple):
@@ -54,6 +54,7 @@ class Analysis:
     population_has_study: bool
     """Whether the population's rows begin with the study's."""
     population_units: Ints | None
+    population_strata: Strata | None
     target_size: float | None
     """The effective units of a population that is independent of the study; otherwise None."""
     leverage: Leverage | None
@@ -65,6 +66,15 @@ class Analysis:
         if self.leverage is None:
             return sizes
         return sizes.clip(max=max(float(effective_size(self.leverage.shares)), 2))
+
+    @property
+    def design_df(self) -> float:
+        """The units less the strata, in whichever sample has fewer; infinite with no strata."""
+        study, joint = self.study, self.target_size is None
+        parts = [(self.population_strata, self.population_units)]
+        parts += [] if joint else [(study.strata, study.units)]
+        found = (own.df(units) for own, units in parts if own and units is not None)
+        return min(found, default=np.inf)
 
     @property
     def has_influence(self) -> bool:
@@ -107,6 +117,7 @@ class Splits:
             inference=inference,
             population_has_study=population.includes_study and size is None,
             population_units=population.units(case.study),
+            population_strata=population.strata(case.study),
             target_size=size,
             leverage=case.leverage,
             **self.averages(),

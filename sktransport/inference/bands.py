@@ -17,10 +17,9 @@ def pool_units(samples: Sequence[Contributions]) -> Floats:
     """Add up each sample's contributions in pools of whole units, the same for any columns."""
     pools = []
     for sample in samples:
-        rows = np.arange(len(sample.rows))
-        units = np.unique(rows if sample.units is None else sample.units, return_inverse=True)[1]
-        pool = np.random.default_rng(0).permutation(units.max() + 1)[units] % _POOLS
-        pools.append(csr_array((np.ones(len(rows)), (pool, rows))) @ sample.rows)
+        sums = sample.totals()
+        pool = np.random.default_rng(0).permutation(len(sums)) % _POOLS
+        pools.append(csr_array((np.ones(len(sums)), (pool, np.arange(len(sums))))) @ sums)
     return np.vstack(pools)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from sktransport._messages import InputError
 from sktransport._typing import Bools, Data, Floats
+from sktransport.estimates.estimate import Estimate
 from sktransport.inference.curves import ArmCurves, Sums
-from sktransport.inference.estimate import Estimate
 from sktransport.inference.product_limit import CoxFit, RiskSets, fit_cox, sums_from
 from sktransport.samples.follow_up import Timeline
 
@@ -67,7 +67,7 @@ def cox_ratio(
     for curves, _, _ in samples:
         own, influence = np.hsplit(influence, [len(curves.study)])
         sums = Sums(np.zeros((1, *curves.jumps.shape)), influence=own)
-        ratio = ratio.versus(_estimate(0.0, curves, sums))
+        ratio = ratio._minus(_estimate(0.0, curves, sums))
     return ratio
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sktransport._docstrings import documented_like
 from sktransport._typing import Floats
-from sktransport.inference.estimate import Estimate, quantile
+from sktransport.estimates.estimate import Estimate, quantile
 from sktransport.samples.follow_up import Timeline
 
 _ROUNDING = 1e-9

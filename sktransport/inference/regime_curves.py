@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from sktransport._typing import Bools, Floats
+from sktransport.estimates.estimate import quantile
 from sktransport.inference import variance
 from sktransport.inference.adjusted_curves import AdjustedCurves, CompletedData
 from sktransport.inference.analysis import Analysis, Splits
 from sktransport.inference.curves import KaplanMeier, Sums
-from sktransport.inference.estimate import quantile
 from sktransport.inference.regimes import RegimeSplit
 from sktransport.inference.risk_curves import proper_jumps
 from sktransport.inference.rules import OneStep
@@ -75,7 +75,8 @@ class RegimeCurves(AdjustedCurves):
         floors = variance.variance_without_spread(
             analysis.study, analysis.solution.weights[:, analysis.arms]
         )
-        floors *= bool(sums.span or not self.cohort.has_events)
+        # The time free of events in the first period is the same for all.
+        floors *= bool(sums.span or not self.cohort.has_events) and sums.coefficients.any()
         unseen = [self._unseen_range(sums, regime) for regime in range(len(floors))]
         return np.asarray(np.maximum(floors, (np.array(unseen) / quantile(0.95, np.inf)) ** 2))
 
@@ -138,6 +139,7 @@ def _clone(cohort: Cohort, follows: Bools) -> Study:
         Table(np.empty((len(rows), 0)), cohort.covariates.encoding),
         None if cohort.weights is None else cohort.weights[rows],
         units=cohort.unit_codes[rows],
+        strata=cohort.strata,
         outcome=outcome,
         arm=np.arange(n_regimes).repeat(len(cohort)),
         arms=cohort.regimes,

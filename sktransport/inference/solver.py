@@ -7,6 +7,7 @@ import numpy as np
 from sktransport._typing import Ints
 from sktransport.inference import variance
 from sktransport.inference.analysis import Solution
+from sktransport.inference.matching import matched_contributions
 from sktransport.inference.rules import Refit, Rule
 from sktransport.inference.terms import Term
 from sktransport.inference.weight_bound import Bounds, bound_weights
@@ -33,6 +34,9 @@ class Solver:
                 variance.expected_powers(raw, term, bounds, units, rule),
                 *variance.under_twice_the_bound(raw, term, bounds.used, rule),
             ]
+        contributions = rule.contributions(term)
+        if term.match is not None:
+            contributions = matched_contributions(term, term.match, contributions[0])
         return Solution(
             rule.means(term)[None],
             bounds.used[None],
@@ -42,6 +46,6 @@ class Solver:
             term.residuals,
             (raw.weights > bounds.used).sum(axis=0, dtype=float),
             term.population.weights,
-            *rule.contributions(term),
+            *contributions,
             *guards,
         )

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from sktransport._typing import Bools, Data, Floats
+from sktransport.samples.population import Match
 from sktransport.samples.subgroups import Case
 
 
@@ -52,6 +53,9 @@ class Term:
     """The factor by which censoring is expected to raise the variance of a binary outcome."""
     limits: tuple[float, float] | None = None
     """The outcome's range, if it is not binary and not just what the rows show."""
+
+    match: Match | None = None
+    """Where the weights were matched to a published table."""
 
     @cached_property
     def weights(self) -> Floats:

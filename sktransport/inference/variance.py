@@ -12,20 +12,19 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from sktransport._typing import Floats, Ints
+from sktransport.estimates.estimate import RULE_OF_THREE
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.covariance import Component, Joint, scatter
 from sktransport.inference.rules import Rule
 from sktransport.inference.terms import Term, sum_by_arm
 from sktransport.inference.weight_bound import Bounds, bound_weights
 from sktransport.samples.sample import Study
-from sktransport.samples.units import effective_size, totals
+from sktransport.samples.units import Strata, effective_size, totals
 
 # With this many heavily weighted rows, their own residuals count for half.
 _ROWS_TO_TRUST = 100
 # Weights that average more than this are miscalibrated, and normalising shrank them.
 _MISCALIBRATED = 2
-# The variance that puts a 95% limit at three over the number of rows.
-_RULE_OF_THREE = (3 / 1.96) ** 2
 _TINY = 1e-300
 
 
@@ -43,18 +42,48 @@ class Contributions:
         What each column's variance is then multiplied by.
     df : ndarray of shape (n_columns,)
         The degrees of freedom.
+    strata : Strata or None
+        The units' strata, which :meth:`totals` centres them in.
     """
 
     rows: Floats
     units: Ints | None
     correction: Floats
     df: Floats
+    strata: Strata | None = None
 
     @classmethod
-    def _of(cls, rows: Floats, units: Ints | None, size: Any, corrected: bool) -> "Contributions":
+    def _of(
+        cls,
+        rows: Floats,
+        units: Ints | None,
+        size: Any,
+        corrected: bool,
+        strata: Strata | None = None,
+    ) -> "Contributions":
         """Guard 2: centring takes a degree of freedom from ``size`` effective units."""
         size = np.broadcast_to(np.asarray(size, dtype=float), rows.shape[1])
-        return cls(rows, units, size / (size - corrected), size - 1)
+        correction, df = size / (size - corrected), size - 1
+        if strata is not None and units is not None:  # whose own n / (n - 1) does part of that
+            correction = np.maximum(correction * (1 - 1 / strata.sizes.sum()), 1)
+            df = np.minimum(np.where(corrected, df, np.inf), strata.df(units))
+        return cls(rows, units, correction, df, strata)
+
+    def totals(self, n_units: int = 0) -> Floats:
+        """Give a row for each unit, to be squared and added.
+
+        Parameters
+        ----------
+        n_units : int, default=0
+            The fewest rows to give, where there are clusters and no strata.
+
+        Returns
+        -------
+        ndarray of shape (n_units, n_columns)
+        """
+        if self.strata is None or self.units is None:
+            return totals(self.rows, self.units, n_units)
+        return self.strata.deviations(self.rows, self.units)
 
 
 def joint_distribution(analyses: Sequence[Analysis], draws: Floats | None) -> Joint:
@@ -83,7 +112,10 @@ def of_quantities(analyses: Sequence[Analysis], adding: Floats, draws: Floats | 
         # Added, since the draws also hold the covariates' spread, which cancels between arms.
         added = np.hstack([_added_by_inflation(a) for a in analyses])
         units = np.hstack(
-            [np.minimum(a.effective_units, a.target_size or np.inf) for a in analyses]
+            [
+                a.effective_units.clip(max=min(a.target_size or np.inf, a.design_df + 1))
+                for a in analyses
+            ]
         )
         components["bootstrap"] = Component(np.diag(added), units - 1.0)
     bias = np.hstack([a.solution.bias for a in analyses])
@@ -116,7 +148,7 @@ def independent_samples(
     study, guarded = analysis.study, analysis.inference == "auto"
     # Sensitivity analysis adds columns of its own, whose sizes do not matter.
     sizes = np.resize(analysis.effective_units, of_study.shape[1])
-    units = analysis.population_units
+    units, strata = analysis.population_units, analysis.population_strata
     if analysis.target_size is None:
         if study.units is not None and units is not None:
             rows, units = np.vstack([of_study, of_population]), np.r_[study.units, units]
@@ -125,13 +157,13 @@ def independent_samples(
         else:
             rows = of_population.copy(order="K")
             rows[: len(study)] += of_study
-        return {"study": Contributions._of(rows, units, sizes, guarded)}
-    own = Contributions._of(of_study, study.units, sizes, guarded)
+        return {"study": Contributions._of(rows, units, sizes, guarded, strata)}
+    own = Contributions._of(of_study, study.units, sizes, guarded, study.strata)
     if analysis.inference == "sandwich":  # whose leverages have done guard 2 for single rows
         weighted = effective_size(analysis.solution.weights * study.survey[:, None])
-        own = Contributions._of(of_study, study.units, sizes, study.units is not None)
+        own = Contributions._of(of_study, study.units, sizes, study.units is not None, study.strata)
         np.minimum(own.df, np.maximum(weighted - 1, 1), out=own.df)
-    target = Contributions._of(of_population, units, analysis.target_size, guarded)
+    target = Contributions._of(of_population, units, analysis.target_size, guarded, strata)
     return {"study": own, "target": target}
 
 
@@ -141,7 +173,7 @@ def sandwich(subgroups: Sequence[Contributions]) -> Component:
         covariance = block_diag(*(part.rows.T @ part.rows for part in subgroups))
     else:
         n_units = 1 + max(int(part.units.max()) for part in subgroups if part.units is not None)
-        sums = np.hstack([totals(part.rows, part.units, n_units) for part in subgroups])
+        sums = np.hstack([part.totals(n_units) for part in subgroups])
         covariance = sums.T @ sums
     factor = np.sqrt(np.concatenate([part.correction for part in subgroups]))
     df = np.concatenate([part.df for part in subgroups])
@@ -206,7 +238,7 @@ def inflation(analysis: Analysis) -> Floats:
 
 
 def _added_by_inflation(analysis: Analysis) -> Floats:
-    sums = totals(analysis.solution.of_study, analysis.study.units)
+    sums = of_study_alone(analysis.study, analysis.solution.of_study).totals()
     return np.asarray((sums**2).sum(axis=0) * (inflation(analysis) ** 2 - 1))
 
 
@@ -220,11 +252,11 @@ def variance_without_spread(study: Study, weights: Floats) -> Floats:
 def rule_of_three(study: Study, weights: Floats) -> Floats:
     """Give each arm's variance of a risk that no one showed."""
     sizes = np.minimum(effective_size(weights * study.survey[:, None]), study.effective_arm_units)
-    return np.asarray(_RULE_OF_THREE / sizes**2)
+    return np.asarray((RULE_OF_THREE / sizes) ** 2)
 
 
 def unadjusted(study: Study) -> Joint:
-    """Give the study's own observed means, with its survey weights and clusters."""
+    """Give the study's own observed means, with its survey weights, clusters and strata."""
     shares = study.survey[:, None] * study.seen
     shares /= shares.sum(axis=0)
     outcome = np.nan_to_num(study.outcome)
@@ -236,4 +268,5 @@ def unadjusted(study: Study) -> Joint:
 def of_study_alone(study: Study, rows: Floats) -> Contributions:
     """Take contributions under fixed weights. Greenwood's variance has no n / (n - 1)."""
     sizes = np.resize(study.effective_arm_units, rows.shape[1])
-    return Contributions._of(rows, study.units, sizes, not study.causes or study.units is not None)
+    corrected = study.strata is None and (not study.causes or study.units is not None)
+    return Contributions._of(rows, study.units, sizes, corrected, study.strata)

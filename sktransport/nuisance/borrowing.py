@@ -19,7 +19,7 @@ _CLASSES = np.array([0, 1])
 
 def let_arms_borrow(library: Learner, n_arms: int) -> Learner:
     """Extend ``"auto"`` for a design whose last columns mark the arms other than the control."""
-    members = [(name, member) for name, member in library.estimators if member != "drop"]
+    members = library._active()
     own = [(f"{name} by arm", ByArm(member, n_arms)) for name, member in members]
     shared = [(f"{name} pooled", member) for name, member in members]
     return clone(library).set_params(estimators=own + shared)

@@ -14,7 +14,7 @@ def is_default_library(choice: Any) -> bool:
         return isinstance(choice, str) and choice == "auto"
     default = make_library("auto", classifier=isinstance(choice, SuperLearnerClassifier))
     kinds = {(name, type(member)) for name, member in default.estimators}
-    members = {(name, type(m)) for name, m in choice.estimators or () if m != "drop"}
+    members = {(name, type(m)) for name, m in choice._active() if choice.estimators}
     return bool(members) and members <= kinds
 
 

@@ -15,7 +15,7 @@ from sktransport.nuisance.crossfit import CrossFit, Job, run_jobs
 from sktransport.nuisance.default_library import is_default_library, prepare
 from sktransport.nuisance.folds import Folds, split_target
 from sktransport.nuisance.study_models import SMALLEST_PROBABILITY, StudyFit
-from sktransport.samples.population import Population
+from sktransport.samples.population import Population, overlap_of
 from sktransport.samples.sample import Sample, Study
 from sktransport.samples.table import Table
 
@@ -47,8 +47,10 @@ def population_ratios(
     elif (arm := population.reference_arm) is not None:
         share = np.average(study.arm == arm, weights=study.survey)
         ratios = [np.maximum(propensity[:, arm], SMALLEST_PROBABILITY) / share]
-    elif population.matched is not None:
-        ratios = [population.matched / study.survey * study.survey.sum()]
+    elif population.match is not None:
+        ratios = population.match.ratios
+    elif population.tilt is not None:
+        ratios = [overlap_of(propensity) / np.average(population.tilt, weights=study.survey)]
     if population.complete_sites is None:
         return ratios
     kept = 1 - population.share_left_out(study)

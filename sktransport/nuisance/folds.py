@@ -102,8 +102,8 @@ def _deal_study(study: Study, count: int, rng: np.random.Generator) -> Folds:
         first = order[np.unique(study.groups[order], return_index=True)[1]]
         group = np.unique(study.groups, return_inverse=True)[1]
     strata = by_first_appearance(arm[first])
-    if study.strata is not None:
-        strata += by_first_appearance(study.strata[first]) * (len(study.arms) + 1)
+    if study.spread is not None:
+        strata += by_first_appearance(study.spread[first]) * (len(study.arms) + 1)
     count = min(count, len(strata))
     return Folds.of(deal(strata, count, rng)[group], count)
 

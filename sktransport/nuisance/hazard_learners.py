@@ -16,7 +16,7 @@ from sktransport.nuisance.borrowing import let_arms_borrow
 from sktransport.nuisance.crossfit import Job
 from sktransport.nuisance.default_library import is_default_library, prepare
 from sktransport.nuisance.folds import Folds
-from sktransport.nuisance.models import Model, gives_curves
+from sktransport.nuisance.models import Model, as_one_learner, gives_curves, is_named
 from sktransport.samples.encoding import Column
 from sktransport.samples.sample import Sample, Study
 from sktransport.samples.table import Table
@@ -116,7 +116,7 @@ class HazardLearner:
             return _Proportional(exposure, Model(argument, CoxRegression(), True, 0, arms))
         if gives_curves(choice):
             return _FromCurves(exposure, Model.of(argument, choice, 0, seed, arms))
-        if not (isinstance(choice, str) or is_classifier(choice)):
+        if not (is_named(choice) or is_classifier(as_one_learner(choice, classifier=True))):
             raise InputError(
                 f"For a time to an event, {argument} models a hazard, which "
                 f"{type(choice).__name__} cannot. Give a library's name, a classifier, or a model "

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from sktransport._messages import InputError, arg
 from sktransport._typing import Data, Floats, Ints, Learner
+from sktransport.learners import SuperLearnerClassifier, SuperLearnerRegressor
 from sktransport.learners._fitting.parts import is_search, parts
 from sktransport.learners._fitting.seeds import seeded_clone
 from sktransport.learners._fitting.subsets import predict_expected
 from sktransport.learners._fitting.suitability import check_nuisance_learner
 from sktransport.learners.libraries import make_library
+from sktransport.learners.super_learner.catalogue import named_members
 from sktransport.samples.table import Table
 
 _NOT_IN_A_NAME = re.compile(r'[][{}":,<\x00-\x1f]')
@@ -38,18 +40,20 @@ class Model:
     def of(
         cls, argument: str, choice: Any, n_classes: int, seed: int, arms: tuple[Any, ...] = ()
     ) -> Self:
-        """Prepare a library's name or an estimator for a response with ``n_classes`` classes."""
+        """Prepare a library's name, an estimator or a list for a response of so many classes."""
         if isinstance(choice, str):
             learner = make_library(choice, classifier=n_classes > 0, random_state=seed)
             return cls(argument, learner, True, n_classes, arms)
         check_choice(argument, choice)
+        named = is_named(choice)
+        choice = as_one_learner(choice, n_classes > 0, seed)
         if is_classifier(choice) and not n_classes:
             raise InputError(
                 f"{argument} is a classifier, {type(choice).__name__}, but its response is not "
                 "0/1. Use a regressor, or code a binary outcome as 0 and 1."
             )
         n_classes = n_classes if is_classifier(choice) else 0
-        return cls(argument, seeded_clone(choice, seed), False, n_classes, arms)
+        return cls(argument, seeded_clone(choice, seed), named, n_classes, arms)
 
     def design(self, table: Table, arm: Ints | int = 0) -> Data:
         """Give the learner's input for these rows, as if they were in ``arm``."""
@@ -89,6 +93,27 @@ class Model:
         return names
 
 
+def is_named(choice: Any) -> bool:
+    """Whether this is a library's name, or a list of nothing but names."""
+    entries = choice if isinstance(choice, list | tuple) else [choice]
+    return all(isinstance(entry, str) for entry in entries)
+
+
+def as_one_learner(choice: Any, classifier: bool, seed: int = 0) -> Any:
+    """Make a list its super learner, of the kind that any estimators in it are."""
+    if not isinstance(choice, list | tuple):
+        return choice
+    if own := _estimators_in(choice):
+        classifier = not any(map(is_regressor, own))
+    kind = SuperLearnerClassifier if classifier else SuperLearnerRegressor
+    return kind(named_members(choice, classifier), random_state=seed)
+
+
+def _estimators_in(entries: Any) -> list[Learner]:
+    given = (entry for entry in entries if not isinstance(entry, str))
+    return [member for _, member in named_members(list(given), False) if member != "drop"]
+
+
 def gives_curves(learner: Any) -> bool:
     """Whether it is a survival model, alone or at the end of pipelines and searches."""
     if isinstance(learner, Pipeline) or is_search(learner):
@@ -101,10 +126,15 @@ def check_choice(argument: str, choice: Any) -> None:
     if isinstance(choice, str):
         make_library(choice, classifier=False)
         return
+    if isinstance(choice, list | tuple):
+        for member in _estimators_in(choice):
+            check_choice(argument, member)
+        as_one_learner(choice, classifier=False)._checked_members()
+        return
     if isinstance(choice, type) or not (hasattr(choice, "fit") and hasattr(choice, "get_params")):
         raise TypeError(
-            f"{argument} must be the name of a library, such as 'auto', or an instance of a "
-            f"scikit-learn estimator; got {choice!r}."
+            f"{argument} must be the name of a library, such as 'auto', an instance of a "
+            f"scikit-learn estimator, or a list of them; got {choice!r}."
         )
     check_nuisance_learner(arg(argument), choice)
     if argument in ("outcome_learner", "censoring_learner") and gives_curves(choice):

@@ -10,6 +10,7 @@ from sktransport._parallel import Workers
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.learners._fitting.routing import takes_weights
 from sktransport.nuisance.folds import Folds
+from sktransport.nuisance.models import as_one_learner, is_named
 from sktransport.nuisance.study_models import Learners, fit_study
 from sktransport.samples.cohort import Cohort
 from sktransport.samples.sample import Study
@@ -24,10 +25,12 @@ class PseudoRegression:
     ) -> None:
         self.limits = cohort.limits
         study, self.scale = replace(study, binary=False).take(np.flatnonzero(training)), (0.0, 1.0)
-        if cohort.binary and (
-            choice == "glm" if isinstance(choice, str) else is_classifier(choice)
-        ):
-            study = self._as_labels(study, isinstance(choice, str) or takes_weights(choice), seed)
+        learner = as_one_learner(choice, classifier=False)
+        if cohort.binary and (choice == "glm" if is_named(choice) else is_classifier(learner)):
+            members = [part for _, part in learner._active()] if learner is not choice else [choice]
+            study = self._as_labels(
+                study, choice == "glm" or all(map(takes_weights, members)), seed
+            )
         folds = Folds.of(np.zeros(len(study), dtype=np.intp), 1)
         (self.fit,) = fit_study([(study, folds, seed)], Learners(choice, pooled=True), Workers())
 

@@ -238,7 +238,7 @@ def _add_effects(fits: list[StudyFit], learners: Learners, workers: Workers) -> 
 
 def _allocation(study: Study, learners: Learners) -> Floats:
     given = learners.treatment_probability
-    if given is None:
+    if given is None or (isinstance(given, str) and given == "observed"):
         return np.asarray(np.bincount(study.arm, study.survey) / study.survey.sum())
     if isinstance(given, Real) and len(study.arms) == 2:
         shares = np.array([1 - float(given), float(given)])
@@ -247,8 +247,8 @@ def _allocation(study: Study, learners: Learners) -> Floats:
     else:
         raise InputError(
             f"{arg('treatment_probability')} must be the non-control arm's share of a two-arm "
-            f"trial, or a mapping with a share for each arm; got {given!r} for the arms "
-            f"{list(study.arms)}."
+            f"trial, a mapping with a share for each arm, or 'observed'; got {given!r} for the "
+            f"arms {list(study.arms)}."
         )
     if not (shares > 0).all() or abs(shares.sum() - 1) > 0.015:
         raise InputError(

@@ -81,7 +81,11 @@ def axes(ax: Axes | None, rows: Sequence[Any] = ()) -> Axes:
 
 
 def set_xlabel(ax: Axes, label: str) -> None:
-    """Name the horizontal axis."""
+    """Name the horizontal axis, and write any large numbers on it in full. Call it last."""
+    low, high = sorted(ax.get_xlim())
+    if ax.get_xscale() == "linear" and 1e4 <= max(-low, high) < 1e15:
+        ax.xaxis.set_major_formatter("{x:,.15g}")
+        ax.locator_params(axis="x", nbins=6 if max(-low, high) < 1e6 else 3)
     ax.set_xlabel(shorten(label, 50), **PLAIN)
 
 
@@ -94,7 +98,7 @@ def log_axis(ax: Axes, which: str) -> None:
         axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
-    axis.set_major_formatter("{x:g}")
+    axis.set_major_formatter("{x:,.8g}")
     axis.set_minor_locator(ticker.NullLocator())
 
 

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sktransport._tables import Listing, format_number
+from sktransport._numbers import format_number
+from sktransport._tables import Listing
 from sktransport._typing import Floats, Learner
+from sktransport.diagnostics.balance import BALANCED
 from sktransport.plots._canvas import (
     Axes,
     NothingToPlotError,
@@ -21,7 +23,6 @@ from sktransport.plots._canvas import (
 from sktransport.results.result import Result
 
 _BINS = 40
-_BALANCED = 0.1
 _MARKERS = "os^Dv"
 
 
@@ -114,7 +115,8 @@ def plot_followers(result: Result, *, ax: Axes | None = None) -> Axes:
 def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) -> Axes:
     """Draw standardised mean differences before and after weighting (a Love plot).
 
-    The dotted lines are at 0.1, the usual limit of good balance.
+    The dotted lines are at 0.1, the usual limit of good balance. A ratio of variances that is left
+    outside 0.5 to 2 is written beside its row.
 
     Parameters
     ----------
@@ -126,6 +128,8 @@ def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) 
     if max_rows < 1:
         raise ValueError(f"max_rows must be at least 1; got {max_rows!r}.")
     balance = check_result(result).diagnostics.balance
+    if not len(balance):
+        raise NothingToPlotError("plot_balance needs baseline covariates, and there are none.")
     comparisons = list(dict.fromkeys(balance["comparison"]))
     names = balance["covariate"][: len(balance) // len(comparisons)]
     differences = np.reshape(
@@ -134,7 +138,7 @@ def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) 
     sizes = np.nan_to_num(np.abs(differences)).max(axis=1)
     shown = np.argsort(-sizes.max(axis=0), kind="stable")[:max_rows]
     # Two constants that differ are infinitely far apart; they are drawn at the edge.
-    edge = 1.1 * np.abs(differences[np.isfinite(differences)]).max(initial=1.5 * _BALANCED)
+    edge = 1.1 * np.abs(differences[np.isfinite(differences)]).max(initial=1.5 * BALANCED)
     differences = np.clip(differences[:, :, shown], -edge, edge)
 
     ax, key = axes(ax, [names[j] for j in shown]), []
@@ -145,8 +149,15 @@ def plot_balance(result: Result, *, max_rows: int = 50, ax: Axes | None = None) 
                 style = f"C{k % 10}{_MARKERS[k % len(_MARKERS)]}"
                 (points,) = ax.plot(values[k], rows, style, markersize=5, fillstyle=fill)
                 key.append((points, f"{comparison}, {stage} weighting"))
-    for position, style in ((0, "-"), (-_BALANCED, ":"), (_BALANCED, ":")):
+    for position, style in ((0, "-"), (-BALANCED, ":"), (BALANCED, ":")):
         ax.axvline(position, color="0.45", linestyle=style, linewidth=0.8, zorder=1)
+    spreads = [""] * len(names)
+    for place, row in enumerate(balance):
+        if "variance" in row["poor_balance"]:
+            ratios = row["variance_ratio_after"], row["variance_ratio_before"]
+            spreads[place % len(names)] = f"variance ratio {ratios[int(np.isnan(ratios[0]))]:.2f}"
+    if any(spreads[j] for j in shown):
+        write_beside(ax, (spreads[j] for j in shown))
     part = f" ({len(shown)} largest of {len(names):,})" if len(shown) < len(names) else ""
     set_xlabel(ax, f"Standardised mean difference{part}")
     add_legend(ax, key)

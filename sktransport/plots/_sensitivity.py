@@ -55,7 +55,7 @@ def plot_sensitivity(source: Result | Sensitivity, *, ax: Axes | None = None) ->
         levels = np.round(diagonal, 1 - int(np.floor(np.log10(3 * gap))))
         levels = np.unique(levels[np.abs(levels - source.null) > gap / 2])
         contours = ax.contour(c_d, c_y, bound, levels, colors="0.6", linewidths=0.8, linestyles="-")
-        ax.clabel(contours, fmt="%g", fontsize="small", colors="0.3")
+        ax.clabel(contours, fmt="{:,.10g}".format, fontsize="small", colors="0.3")
     if bound.min() < source.null < bound.max():
         null = ax.contour(c_d, c_y, bound, [source.null], colors="C3", linewidths=2, linestyles="-")
         key.append((null.legend_elements()[0][0], f"Bound reaches {source.null:g}"))

@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib import metadata, resources
 from itertools import groupby
@@ -17,9 +17,12 @@ import numpy as np
 from sktransport import plots
 from sktransport._extras import require
 from sktransport._messages import InputError
-from sktransport._tables import Listing, format_number
+from sktransport._numbers import format_number
+from sktransport._tables import Listing
 from sktransport._version import __version__
+from sktransport.estimates.indirect import IndirectComparison
 from sktransport.report._figures import image
+from sktransport.results.comparison import Comparison
 from sktransport.results.result import Result
 from sktransport.results.subgroup_curves import AnyResult
 from sktransport.results.survival import SurvivalResult
@@ -28,7 +31,16 @@ _TIMES_DRAWN = 101
 _PACKAGES = ("scikit-learn", "numpy", "scipy")
 
 
-def render_report(result: AnyResult, *, title: str = "Analysis report") -> str:
+AnyComparison = IndirectComparison | Comparison
+
+
+def render_report(
+    result: AnyResult | AnyComparison,
+    *,
+    title: str = "Analysis report",
+    measure: str | None = None,
+    comparison: AnyComparison | Sequence[AnyComparison] = (),
+) -> str:
     """Give the report of an analysis as HTML.
 
     The page has the estimates, assumptions, methods, diagnostics, plots, sensitivity analysis,
@@ -36,16 +48,29 @@ def render_report(result: AnyResult, *, title: str = "Analysis report") -> str:
 
     Parameters
     ----------
-    result : result
+    result : result or comparison
         What ``estimate`` returned. Curves are summarised at their ``horizon``; see ``at_horizon``.
+        A comparison alone gives a page of just its table and plot.
     title : str, default="Analysis report"
         The page's heading, as plain text.
+    measure : {"mean", "difference", "ratio", "odds_ratio"}, optional
+        What the result's forest plot shows, as in :func:`sktransport.plots.plot_forest`.
+    comparison : IndirectComparison, Comparison or list of them, optional
+        From ``versus`` or ``compare``. They open the page, ahead of the analysis behind them.
 
     Returns
     -------
     str
     """
-    if not isinstance(result, AnyResult):
+    comparisons = list(comparison) if isinstance(comparison, list | tuple) else [comparison]
+    if not all(isinstance(own, AnyComparison) for own in comparisons):
+        raise TypeError(f"comparison takes what versus or compare returns; got {comparison!r}.")
+    analysis: dict[str, Any] = {"result": None, "parts": {}}
+    if isinstance(result, AnyComparison):
+        comparisons.insert(0, result)
+    elif isinstance(result, AnyResult):
+        analysis = _analysis(result, measure)
+    else:
         raise TypeError(
             f"A report needs the result that estimate() returns; got {type(result).__name__}."
         )
@@ -54,6 +79,52 @@ def render_report(result: AnyResult, *, title: str = "Analysis report") -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
+    page: str = environment.from_string(template).render(
+        **analysis,
+        title=title,
+        comparisons=[(own, image(plots.plot_forest, own)) for own in comparisons],
+        versions={"sktransport": __version__, "Python": platform.python_version()}
+        | {name: metadata.version(name) for name in _PACKAGES},
+        number=format_number,
+    )
+    return page
+
+
+def write_report(
+    result: AnyResult | AnyComparison,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "Analysis report",
+    measure: str | None = None,
+    comparison: AnyComparison | Sequence[AnyComparison] = (),
+) -> None:
+    """Save the page of :func:`render_report`.
+
+    An existing file is replaced only once the new one is complete.
+
+    Parameters
+    ----------
+    result, title, measure, comparison
+        As in :func:`render_report`.
+    path : str or path
+        The file to write.
+    """
+    destination = Path(path).expanduser().resolve()
+    if not destination.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {destination.parent}.")
+    if destination.exists() and not destination.is_file():
+        raise OSError(f"Cannot write {path}: it is a folder or a device. Name a file.")
+    page = render_report(result, title=title, measure=measure, comparison=comparison)
+    with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
+        draft = Path(folder, destination.name)
+        draft.write_text(page, encoding="utf-8")
+        if destination.exists():
+            shutil.copymode(destination, draft)
+        draft.replace(destination)
+
+
+def _analysis(result: AnyResult, measure: str | None) -> dict[str, Any]:
+    """Gather what the page shows of a result, without the parts that could reveal an outcome."""
     parts: Mapping[str, Result | SurvivalResult]
     parts = {"": result} if isinstance(result, Result | SurvivalResult) else result._by_name()
     withheld = [f"{k}: " * bool(k) + part._withheld for k, part in parts.items() if part._withheld]
@@ -63,52 +134,15 @@ def render_report(result: AnyResult, *, title: str = "Analysis report") -> str:
             f"There is no report to share. {withheld[0]} Merge or remove the small groups, or "
             "print the result for your own use."
         )
-    page: str = environment.from_string(template).render(
-        title=title,
-        result=result,
-        withheld=withheld,
-        level=f"{100 * result.level:g}%",
-        forest=image(partial(plots.plot_forest, level=result.level), result),
-        parts={name: _evidence(part) for name, part in parts.items()},
-        versions={"sktransport": __version__, "Python": platform.python_version()}
-        | {name: metadata.version(name) for name in _PACKAGES},
-        seed=result._description.random_state,
-        number=format_number,
-    )
-    return page
-
-
-def write_report(
-    result: AnyResult,
-    path: str | os.PathLike[str],
-    *,
-    title: str = "Analysis report",
-) -> None:
-    """Save the page of :func:`render_report`.
-
-    An existing file is replaced only once the new one is complete.
-
-    Parameters
-    ----------
-    result : result
-        What ``estimate`` returned.
-    path : str or path
-        The file to write.
-    title : str, default="Analysis report"
-        The page's heading, as plain text.
-    """
-    destination = Path(path).expanduser().resolve()
-    if not destination.parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {path}: there is no folder {destination.parent}.")
-    if destination.exists() and not destination.is_file():
-        raise OSError(f"Cannot write {path}: it is a folder or a device. Name a file.")
-    page = render_report(result, title=title)
-    with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
-        draft = Path(folder, destination.name)
-        draft.write_text(page, encoding="utf-8")
-        if destination.exists():
-            shutil.copymode(destination, draft)
-        draft.replace(destination)
+    return {
+        "result": result,
+        "withheld": withheld,
+        "level": f"{100 * result.level:g}%",
+        "forest": image(partial(plots.plot_forest, measure=measure), result),
+        "parts": {name: _evidence(part) for name, part in parts.items()},
+        "left_out": result._description.restricted,
+        "seed": result._description.random_state,
+    }
 
 
 def _evidence(result: Result | SurvivalResult) -> dict[str, Any]:
@@ -123,6 +157,8 @@ def _evidence(result: Result | SurvivalResult) -> dict[str, Any]:
         times = None if by_period else np.linspace(0, end, _TIMES_DRAWN)
         causes = result.causes if len(result.causes) > 1 else [None]
         curves = [image(partial(plots.plot_survival, cause=c, times=times), result) for c in causes]
+    if result._description.within_trial and result._description.study.observed.all():
+        examined = []  # randomisation leaves nothing unmeasured to ask about
     sensitivities = [
         own.sensitivity(arm=arm) for own in examined for arm in result.arms[1:] or [None]
     ]

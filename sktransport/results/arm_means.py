@@ -1,57 +1,24 @@
 """Each arm's mean outcome, and the contrasts between arms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from sktransport._docstrings import documented_like
 from sktransport._messages import InputError
-from sktransport._tables import Listing, Printable
-from sktransport._typing import Floats
+from sktransport._tables import Printable
+from sktransport._typing import Bools, Floats
+from sktransport.estimates.estimate import Estimate, quantile
+from sktransport.estimates.listing import Quantity, list_estimates
 from sktransport.inference.covariance import Joint
-from sktransport.inference.estimate import Estimate, quantile
+from sktransport.inference.wald import WaldTest, against_first
 from sktransport.samples.vectors import arm_position
 
-_RATIO_NOTE = "The standard error of a ratio is that of its logarithm."
 MEASURES = ("mean", "difference", "ratio", "odds_ratio")
-_OF_AN_OUTCOME = {
-    "mean": "",
-    "difference": "difference in ",
-    "ratio": "ratio of ",
-    "risk_ratio": "ratio of ",
-    "odds_ratio": "odds ratio of ",
-}
-_FIGURES = ("estimate", "std_error", "ci_low", "ci_high", "p_value")
-
-
-class Quantity(NamedTuple):
-    """A mean or a contrast, as a table or a plot names it."""
-
-    measure: str
-    arm: Any = None
-    reference: Any = None
-    outcome: str = ""
-    """What is averaged, where a study has several such things: "risk by 365"."""
-
-    @property
-    def heading(self) -> str:
-        """The measure's name."""
-        if not self.outcome:
-            return self.measure.replace("_", " ").capitalize()
-        heading = _OF_AN_OUTCOME[self.measure] + self.outcome
-        return heading[0].upper() + heading[1:]
-
-    @property
-    def arms(self) -> str:
-        """The arms in brackets, where there are any."""
-        versus = "" if self.measure == "mean" else f" vs {self.reference}"
-        return "" if self.arm is None else f" ({self.arm}{versus})"
-
-    def __str__(self) -> str:
-        return self.heading + self.arms
+_NOT_BINARY = "An odds ratio needs a binary (0/1) outcome. Use difference or ratio."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,6 +46,8 @@ class ArmMeans(Printable):
     level: float = field(default=0.95, kw_only=True)
     _outcome: str = field(default="", kw_only=True)
     _span: float | None = field(default=None, kw_only=True)
+    _signed: bool = field(default=False, kw_only=True)
+    """Whether the outcome can be negative, so that a ratio of means says nothing."""
 
     @property
     def estimate(self) -> float:
@@ -136,7 +105,13 @@ class ArmMeans(Printable):
         self._need_means()
         if arm is None and len(self.arms) > 1:
             raise InputError(f"Say which arm's mean: mean(arm), with arm in {list(self.arms)}.")
-        return self._linear(np.eye(len(self.arms))[arm_position(self.arms, arm)])
+        position = 0 if arm is None else arm_position(self.arms, arm)
+        undefined = {} if self.binary else {"odds_ratio": _NOT_BINARY}
+        # A model may smooth an arm with no events to just above zero: no basis for a ratio.
+        if self.binary and (shown := self._constant_outcomes[position]) in (0, 1):
+            why = f"That ratio is undefined: every outcome is {shown:g}. Use the difference."
+            undefined = dict.fromkeys(["odds_ratio", "ratio"][: 2 - int(shown)], why)
+        return replace(self._linear(np.eye(len(self.arms))[position]), _undefined=undefined)
 
     def difference(self, arm: Any = None, reference: Any = None) -> Estimate:
         """Give the mean of ``arm`` minus the mean of ``reference``.
@@ -163,9 +138,13 @@ class ArmMeans(Printable):
     @documented_like(difference)
     def odds_ratio(self, arm: Any = None, reference: Any = None) -> Estimate:
         """Give the marginal odds ratio of a binary outcome."""
-        if not self.binary:
-            raise InputError("An odds ratio needs a binary (0/1) outcome. Use difference or ratio.")
         return self._on_log_scale(arm, reference, odds=True)
+
+    def joint_test(self) -> WaldTest:
+        """Test that all the arms have the same mean."""
+        contrast_of(self.arms, self.arms[-1], None)
+        matrix = against_first(len(self.arms))
+        return WaldTest._of(matrix @ self._joint.means, matrix, self._joint)
 
     def to_frame(self) -> Any:
         """Give the table of estimates as a pandas DataFrame, with a row for each quantity."""
@@ -203,18 +182,32 @@ class ArmMeans(Printable):
         std_error, df = (self._joint.for_proportions() if on_a_curve else self._joint).spread(
             coefficients
         )
-        return Estimate(
+        estimate = Estimate(
             value, std_error, df=df, limits=limits, level=self.level, proportion=on_a_curve
         )
+        return self._naming(
+            "difference" if coefficients.min() < 0 else "mean", coefficients, estimate
+        )
+
+    def _naming(self, measure: str, contrast: Floats, estimate: Estimate) -> Estimate:
+        arms = self.arms[contrast.argmax()], self.arms[contrast.argmin()]
+        return self._quantity(measure, *arms).naming(estimate)
 
     def _on_log_scale(self, arm: Any, reference: Any, odds: bool) -> Estimate:
         """Divide two means, or their odds, and use the delta method for the logarithm."""
+        contrast = self._contrast(arm, reference)
+        logs, slopes = self._logarithms(contrast != 0, odds)
+        std_error, df = self._joint.spread(contrast * slopes)
+        ratio = Estimate(float(np.exp(contrast @ logs)), std_error, "log", df=df, level=self.level)
+        return self._naming("odds_ratio" if odds else "ratio", contrast, ratio)
+
+    def _logarithms(self, used: Bools, odds: bool) -> tuple[Floats, Floats]:
+        """Give those of these arms' means or odds, and their derivatives."""
         self._need_means()
-        gradient = self._contrast(arm, reference)
-        used = gradient != 0
-        means, constants = self._joint.means[used], self._constant_outcomes[used]
-        # A model may smooth an arm with no events to just above zero: no basis for a ratio.
-        shown = np.where(np.isnan(constants), means, constants)
+        if odds and not self.binary:
+            raise InputError(_NOT_BINARY)
+        means, constants = np.where(used, self._joint.means, 0.5), self._constant_outcomes
+        shown = np.where(np.isnan(constants), means, constants)[used]
         if not all(0 < mean < (1 if odds else np.inf) for mean in (*means, *shown)):
             allowed = "strictly between 0 and 1" if odds else "positive"
             raise InputError(
@@ -222,10 +215,7 @@ class ArmMeans(Printable):
                 f"{shown.tolist()} must be {allowed}. Use difference."
             )
         rest = 1 - means if odds else 1
-        value = float(np.prod((means / rest) ** gradient[used]))
-        gradient[used] /= means * rest
-        std_error, df = self._joint.spread(gradient)
-        return Estimate(value, std_error, "log", df=df, level=self.level)
+        return np.log(means / rest), 1 / (means * rest)
 
     def _need_means(self) -> None:
         if self._effect_only:
@@ -241,13 +231,20 @@ class ArmMeans(Printable):
                 yield self._quantity("mean", arm), self.mean(arm)
         ratio = "risk_ratio" if self.binary else "ratio"
         measures = {"difference": self.difference, ratio: self.ratio, "odds_ratio": self.odds_ratio}
-        for name, measure in measures.items():
+        for name, measure in list(measures.items())[: 1 if self._signed else None]:
             for arm in self.arms[1:]:
                 with suppress(ValueError):
                     yield self._quantity(name, arm, self.arms[0]), measure(arm)
 
     def _blocks(self) -> list[Any]:
-        return list_estimates([({"quantity": str(k)}, value) for k, value in self._quantities()])
+        rows = [({"quantity": str(k)}, value) for k, value in self._quantities()]
+        return [*list_estimates(rows), *self._test_lines()]
+
+    def _test_lines(self) -> list[str]:
+        if len(self.arms) <= 2:
+            return []
+        outcome = f" ({self._outcome})" * bool(self._outcome)
+        return [f"Test of no difference between the arms{outcome}: {self.joint_test()}"]
 
 
 def contrast_of(arms: tuple[Any, ...], arm: Any, reference: Any) -> Floats:
@@ -262,14 +259,3 @@ def contrast_of(arms: tuple[Any, ...], arm: Any, reference: Any) -> Floats:
         raise InputError(f"arm and reference are both {arms[first]!r}. Name two arms.")
     identity = np.eye(len(arms))
     return np.asarray(identity[first] - identity[second])
-
-
-def list_estimates(rows: Sequence[tuple[dict[str, Any], Estimate]]) -> list[Any]:
-    """Give a table of labelled estimates, and a note on the standard error of any ratio in it."""
-    columns, level = (*rows[0][0], *_FIGURES), rows[0][1].level
-    cells = (
-        (*labels.values(), value.estimate, value.std_error, *value.conf_int(level), value.p_value)
-        for labels, value in rows
-    )
-    table = Listing._of(columns, cells, level)
-    return [table, _RATIO_NOTE] if any(value.scale == "log" for _, value in rows) else [table]

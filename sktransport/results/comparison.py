@@ -7,8 +7,9 @@ from typing import Any
 
 from sktransport._messages import InputError, check_one_of
 from sktransport._tables import Listing, Printable
-from sktransport.inference.estimate import Estimate
-from sktransport.results.arm_means import MEASURES, ArmMeans, Quantity, list_estimates
+from sktransport.estimates.estimate import Estimate
+from sktransport.estimates.listing import Quantity, list_estimates
+from sktransport.results.arm_means import MEASURES, ArmMeans
 from sktransport.results.result import Result
 
 
@@ -85,7 +86,10 @@ def line_up(
             name = name or result._description.estimator
             if not shared:
                 add(f"{name}, unadjusted", result.unadjusted)
-        add(name or "Published", result)
+        add(name or getattr(result, "label", "") or "Published", result)
     if any(value.scale != (scale := unadjusted[0].scale) for value in estimates.values()):
         raise InputError(f"Each Estimate must have scale={scale!r} to be compared as a {measure}.")
-    return Comparison(ours[0]._quantity(measure, *chosen), estimates)
+    if others := {value.measure for value in estimates.values()} - {measure, None}:
+        raise InputError(f"An Estimate with measure={others.pop()!r} is not a {measure}.")
+    quantity = ours[0]._quantity(measure, *chosen)
+    return Comparison(quantity, {name: quantity.naming(own) for name, own in estimates.items()})

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from sktransport._typing import Bools, Floats
+from sktransport.estimates.estimate import proportion_interval, quantile
 from sktransport.inference.bands import band_multipliers, pool_units
 from sktransport.inference.curves import ArmCurves
-from sktransport.inference.estimate import proportion_interval, quantile
 from sktransport.results.measures import Measure, counted_causes
 from sktransport.samples.sample import Study
 

@@ -11,17 +11,20 @@ import numpy as np
 
 from sktransport._docstrings import documented_like
 from sktransport._messages import InputError, check_one_of
-from sktransport._tables import Block, Listing, Printable, format_number
+from sktransport._numbers import format_number
+from sktransport._tables import Block, Listing, Printable
 from sktransport._threads import one_thread
 from sktransport._typing import Data
+from sktransport.estimates.estimate import Estimate, quantile
+from sktransport.estimates.indirect import IndirectComparison
+from sktransport.estimates.listing import Quantity, list_estimates
 from sktransport.inference.curves import ArmCurves, KaplanMeier
-from sktransport.inference.estimate import Estimate, quantile
 from sktransport.inference.hazard_ratio import cox_ratio, marginal_ratio
 from sktransport.inference.quantiles import InverseCurve, Quantile
-from sktransport.results.arm_means import ArmMeans, Quantity, contrast_of, list_estimates
+from sktransport.results.arm_means import ArmMeans, contrast_of
 from sktransport.results.curve_tables import COLUMNS, curve_rows, default_times
 from sktransport.results.measures import Kind, Measure, counted_causes
-from sktransport.samples.reading import read_follow_up
+from sktransport.samples.reading import Design, read_follow_up
 from sktransport.samples.vectors import arm_position
 
 Means = TypeVar("Means", bound=ArmMeans)
@@ -159,7 +162,7 @@ class SurvivalCurves(Printable, Generic[Means]):
         Returns
         -------
         Estimate
-            On the log scale.
+            On the log scale. With ``versus``, an :class:`IndirectComparison`.
         """
         check_one_of("ties", ties, ("efron", "breslow"))
         curves, weighted = self._curves, self._curves.risk_sets is not None
@@ -193,7 +196,13 @@ class SurvivalCurves(Printable, Generic[Means]):
                 curves, horizon, causes, contrast_of(self.arms, arm, reference), ties == "efron"
             )
         self._warn_at(horizon)
-        return replace(ratio, level=self.level)
+        ratio = replace(ratio, level=self.level, measure="hazard_ratio")
+        if versus is not None:
+            names = ["" if own is None else str(own) for own in (arm, reference)]
+            return IndirectComparison._from(ratio, names, (), False)
+        contrast = contrast_of(self.arms, arm, reference)
+        arms = self.arms[contrast.argmax()], self.arms[contrast.argmin()]
+        return Quantity("hazard_ratio", *arms).naming(ratio)
 
     def quantile(self, q: float, arm: Any = None, cause: Any = None) -> Estimate:
         """Give the time by which an arm's risk reaches ``q``: the median survival time, at 0.5.
@@ -225,7 +234,8 @@ class SurvivalCurves(Printable, Generic[Means]):
                 "the data support."
             )
         self._warn_at(inverse(q))
-        return Quantile._of(replace(risk, estimate=q), inverse)
+        time = Quantile._of(replace(risk, estimate=q), inverse)
+        return time._named("mean", risk.label, f"time to a risk of {q:g}")
 
     @one_thread()
     def table(
@@ -279,7 +289,7 @@ class SurvivalCurves(Printable, Generic[Means]):
     def _position(self, arm: Any) -> int:
         if arm is None and len(self.arms) > 1:
             raise InputError(f"Say which arm's curve, one of {list(self.arms)}.")
-        return arm_position(self.arms, arm)
+        return 0 if arm is None else arm_position(self.arms, arm)
 
     def _checked(self, horizon: Any, limited: bool = True) -> float:
         return self._curves.horizons.check(horizon, limited=limited)
@@ -346,6 +356,7 @@ class SurvivalCurves(Printable, Generic[Means]):
         rows = [({"quantity": name}, value) for name, value in self._quantities(headlines)]
         return [
             *list_estimates(rows),
+            *(line for risk in headlines[:-2] for line in risk._test_lines()),
             f"The data support a horizon of up to {self._curves.horizons.shown}.",
         ]
 
@@ -363,6 +374,7 @@ def kaplan_meier(
     censored: Any = None,
     sample_weight: Data = None,
     clusters: Data = None,
+    strata: Data = None,
 ) -> SurvivalCurves[ArmMeans]:
     """Estimate unadjusted curves, as from a comparator's reconstructed rows.
 
@@ -370,7 +382,7 @@ def kaplan_meier(
 
     Parameters
     ----------
-    time, event, treatment, sample_weight, clusters : array-like of shape (n_rows,)
+    time, event, treatment, sample_weight, clusters, strata : array-like of shape (n_rows,)
         As ``y`` and the arguments of the same names in an estimator's ``fit``.
     control, censored : label, optional
         As the estimators' parameters.
@@ -384,5 +396,7 @@ def kaplan_meier(
     >>> kaplan_meier([1, 2, 3, 4], [1, 0, 1, 1]).survival(3).estimate
     0.375
     """
-    study = read_follow_up(time, event, treatment, control, censored, sample_weight, clusters)
+    study = read_follow_up(
+        time, event, treatment, control, censored, Design(sample_weight, clusters, strata)
+    )
     return SurvivalCurves(KaplanMeier(study))

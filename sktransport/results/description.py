@@ -6,9 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from sktransport.diagnostics.left_out import LeftOut
 from sktransport.inference import rules
-from sktransport.inference.matching import MatchedWeighting
+from sktransport.samples.published import SIMULATED_ROWS
 from sktransport.samples.sample import Sample, Study
+from sktransport.samples.table import Table
 
 _POPULATIONS = {
     "target": "the target population",
@@ -17,6 +19,7 @@ _POPULATIONS = {
     "ATE": "the whole study population",
     "ATT": "the treated (ATT)",
     "ATC": "the controls (ATC)",
+    "ATO": "the overlap population (ATO)",
 }
 _RULES = {
     rules.OneStep: "the doubly robust one-step (augmented weighting) estimator",
@@ -24,7 +27,16 @@ _RULES = {
     rules.Imputation: "outcome regression (the G-formula)",
     rules.Weighting: "inverse probability weighting",
     rules.WeightedRegression: "inverse probability weighted regression adjustment",
-    MatchedWeighting: "matching-adjusted indirect comparison (entropy balancing)",
+}
+_SIMULATED = (
+    f"simulated treatment comparison, over {SIMULATED_ROWS:,} rows with the table's margins and "
+    "the study's correlations (a Gaussian copula)"
+)
+_RULES_FOR_A_TABLE = {
+    rules.Weighting: "matching-adjusted indirect comparison (entropy balancing)",
+    rules.Imputation: f"marginal {_SIMULATED}",
+    rules.OneStep: f"doubly robust {_SIMULATED}, corrected under entropy balancing weights",
+    rules.Targeted: f"targeted {_SIMULATED}, under entropy balancing weights",
 }
 _INFERENCE = {
     "influence": "the influence function",
@@ -63,6 +75,8 @@ class SampleCounts:
     """Rows with a missing covariate."""
     gaps: tuple[tuple[str, int], ...] = ()
     """The incomplete covariates, with how many values each lacks, the worst first."""
+    strata: int | None = None
+    published: bool = False
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -72,7 +86,10 @@ class SampleCounts:
         incomplete = int(np.isnan(table.values[:, list(table.gaps)]).any(axis=1).sum())
         worst = sorted(table.gaps.items(), key=lambda gap: -gap[1])
         gaps = tuple((str(table.encoding.names[j]), missing) for j, missing in worst)
-        return cls(len(sample), clusters, sample.weights is not None, incomplete, gaps)
+        strata = (
+            None if sample.strata is None else len(set(sample.strata.of_unit[sample.unit_codes]))
+        )
+        return cls(len(sample), clusters, sample.weights is not None, incomplete, gaps, strata)
 
     def describe_gaps(self, sample: str) -> str:
         """Say how many rows are incomplete, and in which covariates."""
@@ -81,8 +98,11 @@ class SampleCounts:
         return f"{self.incomplete:,} {sample} rows ({', '.join(worst)}{more})"
 
     def __str__(self) -> str:
-        clusters = "" if self.clusters is None else f" in {self.clusters:,} clusters"
-        return f"{self.rows:,} rows{clusters}{', survey-weighted' if self.weighted else ''}"
+        if self.published:
+            return f"a published table of {self.rows:,} people"
+        counts = {"clusters": self.clusters, "strata": self.strata}
+        design = "".join(f" in {count:,} {name}" for name, count in counts.items() if count)
+        return f"{self.rows:,} rows{design}{', survey-weighted' if self.weighted else ''}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,11 +132,27 @@ class Description:
     site_adjustment: str
     left_out: float
     """The share of the population at small sites that lack an arm."""
+    restricted: LeftOut | None
     unmatched: list[Any]
     rounded: list[Any]
     zero_weights: int
     outcome: str = ""
     """For a time to an event, the part of the curves that is shown."""
+
+    @property
+    def baseline(self) -> Table | None:
+        """The study's covariates, as they were given."""
+        return self.study.covariates
+
+    @property
+    def within_trial(self) -> bool:
+        """Whether randomised arms are compared in their own population."""
+        return self.randomised and self._has_arms and self.target is None
+
+    @property
+    def share_left_out(self) -> float:
+        """The share of the population that the result does not describe."""
+        return 1 - (1 - self.left_out) * (1 - (self.restricted.share if self.restricted else 0))
 
     @property
     def title(self) -> str:
@@ -146,10 +182,13 @@ class Description:
             lines.append(f"Missing covariates in {' and '.join(gaps)} were {handling}.")
         if self.zero_weights:
             lines.append(f"{self.zero_weights:,} rows of weight zero were left out.")
+        if self.restricted:
+            lines.append(self.restricted._sentence())
         if self.left_out:
             lines.append(self.restriction)
         if self.unmatched:
-            lines.append(f"Not in the summary, so not adjusted for: {_join(self.unmatched)}.")
+            how = "simulated from the others" if self.rule.uses_predictions else "not adjusted for"
+            lines.append(f"Not in the summary, so {how}: {_join(self.unmatched)}.")
         return lines
 
     @property
@@ -179,7 +218,8 @@ class Description:
     def assumptions(self) -> list[str]:
         """What must hold for the estimate to mean what it says."""
         imputed = ["Covariates are missing at random, given the rest of their own sample."]
-        return [*self._design, *imputed * bool(self.n_imputations), self._model_assumption]
+        points = *self._design, *imputed * bool(self.n_imputations), self._model_assumption
+        return list(filter(None, points))
 
     @property
     def _design(self) -> list[str]:
@@ -192,8 +232,12 @@ class Description:
                 points[-1] += " Arm means and ratios need more: that each arm's mean is the same."
         if self.target:
             points.append("Everyone in the target has counterparts in the study (overlap).")
+        if self.population == "summary" and self.rule.uses_predictions:
+            points.append("What the table does not show of the covariates is as in the study.")
         if self._has_arms and self.randomised:
             points.append("Treatment was randomised, with the same allocation for everyone.")
+        elif self.population == "ATO":
+            points.append("No unmeasured confounding.")
         elif self._has_arms:
             points.append(
                 "No unmeasured confounding, and everyone could have been in any arm (overlap)."
@@ -213,9 +257,12 @@ class Description:
 
     @property
     def _opening(self) -> str:
-        rule = _RULES[type(self.rule)].format(self.rule)
+        names = _RULES_FOR_A_TABLE if self.population == "summary" else _RULES
+        rule = names[type(self.rule)].format(self.rule)
         what = self.outcome or ("risk over time" if self.study.causes else "mean outcome")
         adjusted = _join(n for n in self.study.covariates.encoding.names if n not in self.unmatched)
+        if not self.learners and self.target is None:
+            adjusted = "nothing"
         whose = "Each arm's" if self._has_arms else "The"
         return f"{whose} {what} in {self._who} was estimated by {rule}, adjusting for {adjusted}."
 
@@ -261,6 +308,10 @@ class Description:
         source = _INFERENCE.get(self.inference, f"{self.n_bootstrap} bootstrap refits")
         clustered = self.study.clusters is not None or (self.target and self.target.clusters)
         units = ", with clusters as the independent units" if clustered else ""
+        if self.study.strata is not None or (self.target and self.target.strata):
+            units += ", within the survey's strata"
+        if self.population == "summary" and self.inference != "sandwich":
+            units += ", counting the published table's sampling error"
         guards = (_GUARDS + _BOUND_GUARDS * (self.max_weight is not None)) * self.guarded
         return " ".join([*sentences, f"Standard errors came from {source}{units}.{guards}"])
 
@@ -275,14 +326,19 @@ class Description:
     @property
     def _who(self) -> str:
         who = _POPULATIONS[self.population]
-        return f"part of {who.replace('whole ', '')}" if self.left_out else who
+        return f"part of {who.replace('whole ', '')}" if self.share_left_out else who
 
     @property
     def _model_assumption(self) -> str:
+        if self.within_trial and self.study.observed.all() and not self.study.causes:
+            unbiased = "The outcome model's residuals average zero in each arm, as a GLM's do."
+            return unbiased * (self.rule.uses_predictions and not self.rule.doubly_robust)
+        if self.population == "ATO" and not self.randomised:
+            return "The models behind the weights are right: the propensity defines the population."
         if not self.rule.uses_weights:
             model = "effect" if "effect" in self.learners else "outcome"
             return f"The {model} model is right."
-        if self.population == "summary":
+        if self.population == "summary" and not self.rule.uses_predictions:
             return "The matched figures capture every difference between populations that matters."
         if not self.rule.uses_predictions:
             return "The models behind the weights are right."

@@ -6,6 +6,7 @@ from typing import ClassVar
 from sktransport.inference.rules import Targeted
 from sktransport.results.description import Description
 from sktransport.samples.cohort import Cohort
+from sktransport.samples.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +15,11 @@ class RegimeDescription(Description):
 
     arm_word: ClassVar[str] = "regime"
     study: Cohort
+
+    @property
+    def baseline(self) -> Table | None:
+        """The baseline covariates, if there are any."""
+        return self.study.covariates if self.study.has_baseline else None
 
     @property
     def _outcome_counts(self) -> list[str]:

@@ -8,10 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from sktransport._docstrings import documented_like
-from sktransport._tables import Block, format_number, plain_text
+from sktransport._messages import InputError, arg
+from sktransport._numbers import format_number
+from sktransport._tables import Block, plain_text
 from sktransport._threads import one_thread
 from sktransport.diagnostics.diagnostics import Diagnostics
 from sktransport.diagnostics.findings import Findings
+from sktransport.diagnostics.left_out import LeftOut
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.covariance import Joint
 from sktransport.inference.variance import unadjusted
@@ -58,6 +61,7 @@ class Result(ArmMeans):
                     facts,
                     _outcome=facts.outcome,
                     _span=study.span if facts.outcome else None,
+                    _signed=not facts.outcome and bool((study.outcome < 0).any()),
                 )
             )
         return results
@@ -75,13 +79,42 @@ class Result(ArmMeans):
             level=self.level,
             _outcome=self._outcome,
             _span=self._span,
+            _signed=self._signed,
         )
+
+    @property
+    def left_out(self) -> LeftOut | None:
+        """Whom ``restrict=True`` left out, and why; None if no one."""
+        return self._description.restricted
+
+    def relative_efficiency(self, arm: Any = None, reference: Any = None) -> float:
+        """Give the precision gained in a trial: the unadjusted difference's variance over ours.
+
+        At 1.5, the unadjusted analysis would need half as many people again to be as precise.
+
+        Parameters
+        ----------
+        arm, reference : label, optional
+            As in :meth:`difference`.
+
+        Returns
+        -------
+        float
+        """
+        if not self._description.within_trial:
+            raise InputError(
+                "The unadjusted difference estimates the same effect only in a randomised trial's "
+                f"own population. For that, give {arg('treatment_probability')} to TMLE."
+            )
+        plain, ours = (own.difference(arm, reference).std_error for own in (self.unadjusted, self))
+        return (plain / ours) ** 2 if ours else np.nan
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """Overlap, balance and the fit of the nuisance models."""
         facts = self._description
-        return Diagnostics(self._analysis, self._findings, facts.n_folds > 1, facts.randomised)
+        design = facts.n_folds > 1, facts.randomised, facts.baseline
+        return Diagnostics(self._analysis, self._findings, *design)
 
     @cached_property
     def rows(self) -> RowValues:
@@ -150,7 +183,9 @@ class Result(ArmMeans):
         contrast = self._main_contrast(arm, reference)
         models = WorkingModels(self._analysis.study, self.diagnostics._profile)
         if benchmark is None:
-            benchmark = models.strongest(_DEFAULT_BENCHMARKS)
+            benchmark = models.strongest(
+                _DEFAULT_BENCHMARKS * (self._description.baseline is not None)
+            )
         benchmarks = benchmark if isinstance(benchmark, list | tuple) else [benchmark]
         first, second = self.arms[contrast.argmax()], self.arms[contrast.argmin()]
         risk_ratio = None
@@ -198,6 +233,9 @@ class Result(ArmMeans):
             "arms": [plain_label(arm) for arm in self.arms],
             "quantities": figures(self),
             "unadjusted": figures(self.unadjusted),
+            "joint_test": asdict(self.joint_test()) if self.arms[2:] and not withheld else None,
+            "relative_efficiency": None if withheld else self._efficiencies() or None,
+            "share_left_out": description.share_left_out,
             "study": asdict(SampleCounts.of(study)) | {"missing_outcomes": missing},
             "target": None if description.target is None else asdict(description.target),
             "effective_sample_size": list(diagnostics.effective_sample_size.values()),
@@ -223,21 +261,31 @@ class Result(ArmMeans):
         return self._around(super()._blocks(), self._unadjusted_lines())
 
     def _unadjusted_lines(self) -> list[str]:
-        return [
-            f"Unadjusted {str(name)[0].lower()}{str(name)[1:]}: {value}"
-            for name, value in self.unadjusted._quantities()
-            if name.measure == ("difference" if len(self.arms) > 1 else "mean")
-        ]
+        lines, efficiencies = [], iter(self._efficiencies())
+        for name, value in self.unadjusted._quantities():
+            if name.measure == ("difference" if len(self.arms) > 1 else "mean"):
+                lines.append(f"Unadjusted {str(name)[0].lower()}{str(name)[1:]}: {value}")
+                if (times := next(efficiencies, 0)) > 0:
+                    lines.append(
+                        f"Precision gained: the variance is {1 / times:.0%} of the unadjusted, as "
+                        f"if the trial were {times:.2f} times the size."
+                    )
+        return lines
+
+    def _efficiencies(self) -> list[float]:
+        """Give each arm's against the control, where there are any."""
+        arms = self.arms[1:] if self._description.within_trial else ()
+        return [self.relative_efficiency(arm) for arm in arms]
 
     def _around(self, table: list[Block], notes: list[str]) -> list[Block]:
         """Put the title and the samples above a table, and the evidence below it."""
         sizes = ", ".join(
-            f"{format_number(row['effective_size'])} of {row['rows']:,}"
+            f"{format_number(row['effective_size'], 1)} of {row['rows']:,}"
             + (f" ({self._description.arm_word} {row['arm']})" if len(self.arms) > 1 else "")
             for row in self.diagnostics.weights
         )
-        if self._description.population == "summary" and len(self.arms) > 1:
-            sizes += f"; {format_number(self.diagnostics.pooled_effective_sample_size)} in all"
+        if self._findings.matched is not None and len(self.arms) > 1:
+            sizes += f"; {format_number(self.diagnostics.pooled_effective_sample_size, 1)} in all"
         return [
             self.title,
             *self._description.samples,

@@ -5,7 +5,7 @@ from typing import Any, Self, TypeAlias
 
 from sktransport._docstrings import documented_like
 from sktransport._tables import Block, Listing
-from sktransport.results.arm_means import list_estimates
+from sktransport.estimates.listing import list_estimates
 from sktransport.results.description import Description
 from sktransport.results.measures import Kind, Measure
 from sktransport.results.result import Result

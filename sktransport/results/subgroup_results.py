@@ -5,39 +5,21 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
 
 from sktransport._docstrings import documented_like
-from sktransport._messages import InputError
-from sktransport._tables import Block, Printable, format_number, format_p
+from sktransport._messages import InputError, check_one_of
+from sktransport._tables import Block, Printable
 from sktransport._typing import Floats
+from sktransport.diagnostics.left_out import LeftOut
+from sktransport.estimates.estimate import Estimate
+from sktransport.estimates.listing import list_estimates
 from sktransport.inference.covariance import Joint
-from sktransport.inference.estimate import Estimate
-from sktransport.results.arm_means import list_estimates
+from sktransport.inference.wald import WaldTest, against_first
 from sktransport.results.description import Description
 from sktransport.results.result import Result, plain_label
 from sktransport.results.survival import SurvivalResult
 
 Part = TypeVar("Part", Result, SurvivalResult)
-
-
-@dataclass(frozen=True)
-class WaldTest:
-    """A test that several estimates are equal.
-
-    Attributes
-    ----------
-    statistic : float
-        The Wald chi-squared statistic.
-    df : int
-        Its degrees of freedom.
-    p_value : float
-        From the chi-squared distribution or, with few units, the F distribution.
-    """
-
-    statistic: float
-    df: int
-    p_value: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,6 +44,11 @@ class BySubgroup(Printable, Mapping[Any, Part]):
     def level(self) -> float:
         """The coverage of the intervals that are shown."""
         return next(iter(self.values())).level
+
+    @property
+    def left_out(self) -> LeftOut | None:
+        """Whom ``restrict=True`` left out of all the subgroups together; None if no one."""
+        return next(iter(self.values())).left_out
 
     @documented_like(Result.at_level)
     def at_level(self, level: float) -> Self:
@@ -106,19 +93,28 @@ class SubgroupResults(BySubgroup[Result]):
         std_error, df = self._joint.spread(gradient)
         return Estimate(float(gradient @ self._joint.means), std_error, df=df, level=self.level)
 
-    def heterogeneity(self) -> WaldTest:
-        """Test that every subgroup has the same mean (one arm) or the same differences."""
+    def heterogeneity(self, measure: str = "difference") -> WaldTest:
+        """Test that every subgroup has the same mean (one arm) or the same effects.
+
+        Parameters
+        ----------
+        measure : {"difference", "ratio", "odds_ratio"}, default="difference"
+            The scale of the effects. They can be alike on one scale and differ on another.
+
+        Returns
+        -------
+        WaldTest
+        """
+        check_one_of("measure", measure, ("difference", "ratio", "odds_ratio"))
         if len(self) < 2:
             raise InputError(f"{self.by} has only one level, so there is nothing to compare.")
         arms = len(self._description.study.arms)
-        matrix = np.kron(_against_first(len(self)), _against_first(arms) if arms > 1 else np.eye(1))
-        differences = self._joint.mapped(matrix.astype(float))
-        covariance = differences.covariance
-        statistic = float(differences.means @ np.linalg.pinv(covariance) @ differences.means)
-        df = max(int(np.linalg.matrix_rank(covariance)), 1)
-        within = min(self._joint.spread(row)[1] for row in matrix)
-        p_value = chdtrc(df, statistic) if np.isinf(within) else fdtrc(df, within, statistic / df)
-        return WaldTest(statistic, df, float(p_value))
+        matrix: Any = np.kron(against_first(len(self)), against_first(arms) if arms > 1 else [1.0])
+        values, slopes = self._joint.means, np.ones(1)
+        if measure != "difference":
+            every, odds = np.ones(arms, dtype=bool), measure == "odds_ratio"
+            values, slopes = np.hstack([own._logarithms(every, odds) for own in self.values()])
+        return WaldTest._of(matrix @ values, matrix * slopes, self._joint)
 
     def to_frame(self) -> Any:
         """Give every subgroup's table as one pandas DataFrame."""
@@ -156,15 +152,9 @@ class SubgroupResults(BySubgroup[Result]):
         blocks: list[Block] = [f"{facts.title}, by {self.by}", *facts.samples, *table]
         outcome = f" ({self._description.outcome})" * bool(self._description.outcome)
         if len(self) > 1:
-            test = self.heterogeneity()
             blocks.append(
-                f"Test of no difference between subgroups{outcome}: Wald statistic "
-                f"{format_number(test.statistic)} on {test.df} df, p-value {format_p(test.p_value)}"
+                f"Test of no difference between subgroups{outcome}: {self.heterogeneity()}"
             )
         for name, result in self._by_name().items():
             blocks += result._findings.lines(f" where {name}")
         return [*blocks, "Assumptions:", facts.assumptions]
-
-
-def _against_first(count: int) -> Floats:
-    return np.asarray(np.eye(count)[1:] - np.eye(count)[0])

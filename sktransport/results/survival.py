@@ -12,6 +12,7 @@ from sktransport._tables import Block
 from sktransport._threads import one_thread
 from sktransport.diagnostics.diagnostics import Diagnostics
 from sktransport.diagnostics.findings import Findings
+from sktransport.diagnostics.left_out import LeftOut
 from sktransport.diagnostics.over_time import findings_at
 from sktransport.inference.adjusted_curves import AdjustedCurves
 from sktransport.inference.covariance import Joint
@@ -49,6 +50,11 @@ class SurvivalResult(SurvivalCurves[Result]):
     def diagnostics(self) -> Diagnostics:
         """Overlap, balance and the fit of the nuisance models; the repeats are at ``horizon``."""
         return self._at_horizon.diagnostics
+
+    @property
+    def left_out(self) -> LeftOut | None:
+        """Whom ``restrict=True`` left out, and why; None if no one."""
+        return self._description.restricted
 
     @property
     def title(self) -> str:

@@ -115,7 +115,7 @@ def few_clusters(sample: Sample, name: str) -> list[str]:
         return []
     return [
         f"the {name} has only {count} clusters, too few to show its variance well (if their "
-        "numbers start afresh in each stratum, combine the two into one label)"
+        "numbers start afresh in each stratum, give the strata too)"
     ]
 
 

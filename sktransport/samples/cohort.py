@@ -166,6 +166,8 @@ def _apply(rule: Callable[[Data, int], Data], name: Any, past: Table, period: in
     frame = past.encoding.restore(past.values, {})
     try:
         given = rule(frame, period)
+        if type(given).__name__ == "Expr":  # of polars
+            given = frame.with_columns(answer=given)["answer"]
     except Exception as error:
         error.add_note(f"This happened in the rule of regime {name!r}, in period {period + 1}.")
         kinds = "KeyError", "AttributeError", "ColumnNotFoundError", "UndefinedVariableError"

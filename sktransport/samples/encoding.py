@@ -13,7 +13,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from sktransport._messages import InputError, arg
-from sktransport._typing import Data, Floats
+from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.columns import Labels, as_array, as_labels, read_column
 from sktransport.samples.text import check_categories, check_not_numbers
 
@@ -95,6 +95,25 @@ class ColumnEncoding:
             read = read_column(_native(data[:, j]), name)
             values[:, j] = _encode(column, read, name, refuse_new_levels)
         return values
+
+    def new_levels(self, X: Data, rows: Ints | None) -> list[tuple[int, Any, Bools]]:
+        """Find a target's levels that the study lacks: the column, the level and its rows.
+
+        One that looks like another spelling of the study's is still refused.
+        """
+        data, found = self._select(_as_frame_or_array(X, "X_target"), "X_target"), []
+        for j, column in enumerate(self.columns):
+            if column.levels is None:
+                continue
+            name = f"Column {column.name!r} of {arg('X_target')}"
+            labels = as_labels(read_column(_native(data[:, j]), name))
+            codes = labels.codes if rows is None else labels.codes[rows]
+            for code in np.unique(codes[codes >= 0]):
+                if (level := labels.levels[code]) not in column.levels:
+                    alone = Labels(np.zeros(1, dtype=np.intp), (level,))
+                    _encode(column, alone, name, bool(_spelling_hint(level, column.levels)))
+                    found.append((j, level, codes == code))
+        return found
 
     def matrix(self, values: Floats, every_level: bool = False) -> Floats:
         """Replace category codes with indicators."""
@@ -254,7 +273,7 @@ def _encode(column: Column, read: Floats | Labels, name: str, refuse_new_levels:
         raise InputError(
             f"{name} has the category {new!r}, which the study lacks"
             f"{_spelling_hint(new, column.levels)}. The study has {list(column.levels[:10])}. "
-            "Recode it, or restrict the target to the study's categories."
+            f"Recode it or, to leave those people out, pass {arg('restrict=True')}."
         )
     return np.where(codes >= 0, codes, np.where(unknown, column.reference, np.nan))
 

@@ -149,7 +149,12 @@ def _first_known(data: Any, name: Any, person: Ints, asked: bool) -> Ints | None
     """Give a row with each person's one value of a column; None if it varies."""
     series = data.get_column(name)
     series = series.cast(nw.String) if series.dtype.is_temporal() else series
-    codes = as_labels(read_column(series.to_native(), f"Column {name!r}")).codes
+    try:
+        codes = as_labels(read_column(series.to_native(), f"Column {name!r}")).codes
+    except TypeError:
+        if asked:
+            raise InputError(f"Column {name!r} holds lists or records, not one value.") from None
+        return None
     first, known = np.full(person.max() + 1, -1), np.flatnonzero(codes >= 0)
     first[person[known]] = known
     if (codes[known] == codes[first[person[known]]]).all():

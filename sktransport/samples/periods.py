@@ -13,7 +13,7 @@ from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.cohort import Cohort, Stage
 from sktransport.samples.columns import Labels, as_labels, read_column
 from sktransport.samples.encoding import Column, ColumnEncoding
-from sktransport.samples.reading import read_study
+from sktransport.samples.reading import Design, read_study
 from sktransport.samples.table import Table
 from sktransport.samples.vectors import (
     MAX_ARMS,
@@ -84,15 +84,14 @@ def read_cohort(
     y: Data,
     baseline: Any,
     periods: Any,
-    sample_weight: Data,
-    clusters: Data,
+    design: Design,
     continuous: bool,
 ) -> Cohort:
     """Check and copy the arguments of ``fit``. The regimes are yet to be set."""
     baseline = as_names(baseline)
     frame = as_frame(X, "X", _check_names(baseline, periods, y is not None))
-    check_indexes(X=X, y=y, sample_weight=sample_weight, clusters=clusters)
-    weights = read_weights(sample_weight, len(frame))
+    check_indexes(X=X, y=y, **design._asdict())
+    weights = read_weights(design.sample_weight, len(frame))
     kept = np.arange(len(frame)) if weights is None else np.flatnonzero(weights)
     reader = _Reader(frame[kept], kept, periods)
     for k, period in enumerate(periods):
@@ -106,15 +105,15 @@ def read_cohort(
     covariates = frame.select(baseline) if baseline else frame.select(periods[0].treatment)
     if not baseline:
         covariates = covariates.with_columns(constant=nw.lit(0.0)).select("constant")
-    weighted = None, None, sample_weight, clusters, continuous and y is not None
+    weighted = None, None, design, continuous and y is not None
     study = read_study(covariates.to_native(), outcome, *weighted)
     arrays = [np.column_stack(part) for part in zip(*reader.rows, strict=True)]
     # Folds spread the first treatment, as they do a study's arms.
-    strata = np.where(study.observed, arrays[0][:, 0], len(reader.levels))
+    spread = np.where(study.observed, arrays[0][:, 0], len(reader.levels))
     study = replace(
         study,
         sites=None,
-        strata=study.strata if study.ties else strata,
+        spread=study.spread if study.ties else spread,
         outcome_name=str(getattr(y, "name", None) or ""),
     )
     return Cohort(

@@ -12,8 +12,11 @@ from sktransport.samples.columns import Labels
 from sktransport.samples.sample import Sample, Study
 from sktransport.samples.summary import TargetSummary
 from sktransport.samples.table import Table
+from sktransport.samples.units import Strata
 
-Kind = Literal["target", "nested", "summary", "ATE", "ATT", "ATC"]
+_TINY = 1e-12
+
+Kind = Literal["target", "nested", "summary", "ATE", "ATT", "ATC", "ATO"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,15 @@ class Leverage(NamedTuple):
     factors: Floats
 
 
+class Match(NamedTuple):
+    """Weights that give the study a published table's figures."""
+
+    ratios: list[Floats]
+    features: list[Floats]
+    """The figures that bind, less their published values. Both are of each of the samples."""
+    n: float
+
+
 @dataclass(frozen=True, eq=False)
 class Population:
     """Whom to average over. Its rows are the study's, the target's, or the one after the other."""
@@ -47,13 +59,15 @@ class Population:
     complete_sites: Bools | None = None
     """The levels of the study's small sites that belong to the population; None is all."""
     summary: TargetSummary | None = None
-    matched: Floats | None = None
-    """The shares that make the study's rows stand for that summary."""
+    """With this, any target is rows that were simulated from it."""
+    match: Match | None = None
+    tilt: Floats | None = None
+    """What multiplies the survey weights of the study's rows, to make them the population."""
 
     @classmethod
     def within(cls, study: Study, estimand: Any) -> Self:
-        """Choose the study itself, its treated rows or its control rows."""
-        check_one_of("estimand", estimand, ("ATE", "ATT", "ATC"))
+        """Choose the study itself, its treated rows, its control rows or their overlap."""
+        check_one_of("estimand", estimand, ("ATE", "ATT", "ATC", "ATO"))
         if estimand != "ATE" and len(study.arms) == 1:
             raise InputError(f"The {estimand} needs a treatment, and fit was given none.")
         if estimand == "ATT" and len(study.arms) > 2:
@@ -68,16 +82,17 @@ class Population:
     def of(cls, study: Study, target: Sample, nested: bool = False) -> Self:
         """Choose a target or, if ``nested``, a trial together with its non-participants."""
         kind: Kind = "nested" if nested else "target"
-        if nested and (study.clusters is None) != (target.clusters is None):
-            raise InputError(
-                f"With {arg('nested=True')} the study and the target are one sample: "
-                f"give {arg('clusters')} for both, or for neither."
-            )
-        if study.clusters is None or not (nested or study.ties):
+        for part in ("clusters", "strata") if nested else ():
+            if (getattr(study, part) is None) != (getattr(target, part) is None):
+                raise InputError(
+                    f"With {arg('nested=True')} the study and the target are one sample: "
+                    f"give {arg(part)} for both, or for neither."
+                )
+        if study.units is None or not (nested or study.ties):
             return cls(kind, target, shares_units=nested)
         unused = len(study.cluster_labels) + len(study)
         units = unused + target.unit_codes
-        if nested:
+        if nested and study.clusters is not None:
             first = np.unique(study.clusters, return_index=True)[1]
             known = dict(zip(study.cluster_labels, study.unit_codes[first], strict=True))
             shared = np.array([known.get(label, -1) for label in target.cluster_labels])
@@ -88,7 +103,10 @@ class Population:
             own = tie.units[tie.category.codes(target.covariates)]
             units = np.where(own >= 0, own, units)
             groups = np.where(own >= 0, unused + len(target) + np.arange(len(target)), groups)
-        return cls(kind, replace(target, units=units, groups=groups), shares_units=True)
+        strata = _joint_strata(study, target, units, nested)
+        target = replace(target, units=units, strata=strata)
+        target = target if study.groups is None else replace(target, groups=groups)
+        return cls(kind, target, shares_units=True)
 
     def __sizeof__(self) -> int:
         return 0 if self.target is None else self.target.__sizeof__()
@@ -96,7 +114,7 @@ class Population:
     @property
     def includes_study(self) -> bool:
         """Whether the population's rows begin with the study's."""
-        return self.kind != "target"
+        return self.target is None or self.kind == "nested"
 
     @property
     def reference_arm(self) -> int | None:
@@ -112,11 +130,23 @@ class Population:
         parts = [(sample, sample.survey) for sample in self.samples(study)]
         if (arm := self.reference_arm) is not None:
             parts = [(study, study.survey * (study.arm == arm))]
-        if self.matched is not None:
-            parts = [(study, self.matched)]
+        if self.tilt is not None:
+            parts = [(study, study.survey * self.tilt)]
         if self.complete_sites is not None:
             parts = [(sample, w * self.admits(study, sample)) for sample, w in parts]
         return parts if self.includes_study else parts[1:]
+
+    def given(self, study: Study, propensity: Floats, corrected: bool = False) -> Self:
+        """Find the overlap population, whose density is the harmonic mean of the propensities.
+
+        ``corrected`` adds the first-order effect of their error: for two arms, it gives (A - g)².
+        """
+        if self.kind != "ATO":
+            return self
+        tilt = overlap_of(propensity)
+        if corrected:
+            tilt = (tilt / propensity[np.arange(len(study)), study.arm].clip(_TINY)) ** 2
+        return replace(self, tilt=tilt)
 
     def admits(self, study: Study, sample: Sample) -> Bools:
         """Mark the rows of a sample that are at complete sites."""
@@ -160,7 +190,17 @@ class Population:
             parts = zip(subgroups.codes, (study_rows, target_rows), strict=False)
             subgroups = replace(subgroups, codes=tuple(codes[rows] for codes, rows in parts))
         sample = None if self.target is None else self.target.take(target_rows)
-        return replace(self, target=sample, subgroups=subgroups)
+        tilt = None if self.tilt is None else self.tilt[study_rows]
+        return replace(self, target=sample, subgroups=subgroups, tilt=tilt)
+
+    def without_empty_subgroups(self) -> Self:
+        """Drop the levels that none of the population's rows has."""
+        if (groups := self.subgroups) is None:
+            return self
+        shown = np.unique(np.concatenate(groups.codes[0 if self.includes_study else 1 :]))
+        levels = tuple(groups.levels[code] for code in shown if code >= 0)
+        codes = tuple(Labels(own, groups.levels).among(levels) for own in groups.codes)
+        return replace(self, subgroups=replace(groups, levels=levels, codes=codes))
 
     def independent_size(self) -> float | None:
         """Count the effective units of a population that is sampled apart from the study."""
@@ -172,3 +212,26 @@ class Population:
         """Give the independent unit of each of the population's rows; None if it is its own."""
         units = [sample.units for sample, _ in self.parts(study) if sample.units is not None]
         return np.concatenate(units) if units and self.summary is None else None
+
+    def strata(self, study: Study) -> Strata | None:
+        """Give the strata of those units."""
+        return self.samples(study)[-1].strata if self.summary is None else None
+
+
+def overlap_of(propensity: Floats) -> Floats:
+    """Give the overlap population's density over the study's, up to a factor: g (1 - g)."""
+    return np.asarray(1 / (1 / propensity.clip(_TINY)).sum(axis=1))
+
+
+def _joint_strata(study: Study, target: Sample, units: Ints, nested: bool) -> Strata | None:
+    """Number both samples' strata together; their labels mean the same only in one cohort."""
+    if study.strata is None and target.strata is None:
+        return None
+    known: dict[Any, int] = {}
+    codes = []
+    for sample in (study, target):
+        strata = sample.strata or Strata(np.zeros(sample.unit_codes.max() + 1, np.intp), (None,))
+        keys = ((nested or sample is study, label) for label in strata.labels)
+        numbers = np.array([known.setdefault(key, len(known)) for key in keys])
+        codes.append(numbers[strata.of_unit[sample.unit_codes]])
+    return Strata.of(np.r_[study.unit_codes, units], np.concatenate(codes), tuple(known))

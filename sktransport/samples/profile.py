@@ -9,6 +9,7 @@ import numpy as np
 from sktransport._typing import Floats
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
+from sktransport.samples.summary import Moment
 from sktransport.samples.table import Table
 
 
@@ -21,8 +22,9 @@ class Profile:
     """The covariate behind each label."""
     means: Floats
     variances: Floats
-    features: Floats | None = None
-    """The study's values of what is averaged, where that is not its covariates themselves."""
+    figures: tuple[Moment, ...] = ()
+    """For a published table, what is averaged in place of the covariates, on the study's rows."""
+    size: float = np.nan
 
     @classmethod
     def of(cls, parts: Sequence[tuple[Table, Floats]]) -> Self:
@@ -34,19 +36,28 @@ class Profile:
             for rows, chunk in table.chunks()
         )
         covariates = [encoding.names[j] for j in encoding.sources(every_level=True)]
-        return cls(encoding.labels(every_level=True), covariates, means, variances)
+        return cls(
+            encoding.labels(every_level=True),
+            covariates,
+            means,
+            variances,
+            size=sum(int(np.count_nonzero(weights)) for _, weights in parts),
+        )
 
     @classmethod
     def of_population(cls, study: Study, population: Population) -> Self:
-        """Summarise a population's rows."""
-        return cls.of([(sample.covariates, weights) for sample, weights in population.parts(study)])
-
-    def moments_of(self, table: Table, weights: Floats) -> tuple[Floats, Floats]:
-        """Give the means and variances of the same features in the weighted study."""
-        if self.features is not None:
-            return moments_of(self.features, weights)
-        own = self.of([(table, weights)])
-        return own.means, own.variances
+        """Summarise a population's rows; of a published one, only what was published."""
+        parts = [(sample.covariates, weights) for sample, weights in population.parts(study)]
+        if (summary := population.summary) is None:
+            return cls.of(parts)
+        figures = tuple(summary.moments(study.covariates))
+        means = np.array([figure.target for figure in figures], dtype=float)
+        table, weights = parts[0]
+        means[[own.at_most for own in figures]] = [
+            np.average(own.values, weights=weights) for own in summary.moments(table) if own.at_most
+        ]
+        labels, names = [own.label for own in figures], [own.column for own in figures]
+        return cls(labels, names, means, np.full(len(means), np.nan), figures, summary.n)
 
 
 def moments_of(features: Floats, weights: Floats) -> tuple[Floats, Floats]:

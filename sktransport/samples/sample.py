@@ -11,12 +11,12 @@ from sktransport._typing import Bools, Data, Floats, Ints
 from sktransport.samples.follow_up import Timeline
 from sktransport.samples.sites import Category, Tie
 from sktransport.samples.table import Table
-from sktransport.samples.units import effective_size, totals
+from sktransport.samples.units import Strata, effective_size, totals
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows of covariates with their survey weights and clusters."""
+    """Rows of covariates with their survey weights, clusters and strata."""
 
     covariates: Table
     weights: Floats | None = None
@@ -30,6 +30,8 @@ class Sample:
     """Where some rows had weight zero and were left out, the others' positions in the input."""
     n_given: int = 0
     """The number of rows in the input."""
+    strata: Strata | None = None
+    """With these, there are always ``units``."""
 
     def __len__(self) -> int:
         return len(self.covariates)
@@ -83,7 +85,7 @@ class Study(Sample):
     ties: tuple[Tie, ...] = ()
     sites: Category | None = None
     """A category with many small levels."""
-    strata: Ints | None = None
+    spread: Ints | None = None
     """What the folds should spread evenly, besides the arms."""
     causes: tuple[Any, ...] = ()
     """The labels of the events, if the outcome is the time to one."""
@@ -177,7 +179,7 @@ class Study(Sample):
         """Refuse an arm too small to give a mean and a variance."""
         for arm, units in enumerate(self.arm_units):
             if units < 2:
-                unit = "row" if self.units is None else "cluster"
+                unit = "row" if self.clusters is None else "cluster"
                 raise InputError(
                     f"Too few outcomes{where}: {self.describe_arm(arm)} has {units} {unit}(s) with "
                     f"an observed outcome and a positive weight ({arg('n_samples=')}{len(self)}), "

@@ -102,13 +102,13 @@ def find_ties(
         For each cluster, its independent unit: the clusters of a tied level are one.
     tied : ndarray
         Whether the cluster holds a tied level.
-    strata : ndarray
+    spread : ndarray
         Its level of the finest category that describes clusters, for folds to spread.
     """
     n_clusters = clusters.max() + 1
     shows = _cross(clusters, arm, n_clusters, arm.max() + 1).toarray() > 0
     units, tied = np.arange(n_clusters), np.zeros(n_clusters, dtype=bool)
-    ties, strata = [], np.zeros(n_clusters, dtype=np.intp)
+    ties, spread = [], np.zeros(n_clusters, dtype=np.intp)
     for category in categories:
         counts = _cross(category.codes(table), clusters, category.n_levels, n_clusters)[:-1]
         rows = counts.sum(axis=1)
@@ -117,8 +117,8 @@ def find_ties(
         homes = counts.multiply(1 / np.maximum(counts.sum(axis=0), 1)).tocsr() >= _NEARLY_ALL
         filled = (counts.multiply(homes).sum(axis=1) >= _NEARLY_ALL * rows) & (rows > 0)
         scarce = homes.sum(axis=1)[rows > 0].min() < _ROWS_AN_ARM
-        if scarce and filled[rows > 0].all() and not strata.any():
-            strata = homes.T @ np.arange(len(rows))
+        if scarce and filled[rows > 0].all() and not spread.any():
+            spread = homes.T @ np.arange(len(rows))
         of_level = np.full(category.n_levels, -1)
         for level in np.flatnonzero(filled & _rest_on_few(homes, shows, rows)):
             own = homes.indices[homes.indptr[level] : homes.indptr[level + 1]]
@@ -132,7 +132,7 @@ def find_ties(
         of_level[wards], tied[own] = units[own], True
         if (of_level >= 0).any():
             ties.append(Tie(category, of_level))
-    return ties, units, tied, strata
+    return ties, units, tied, spread
 
 
 def _rest_on_few(homes: csr_array, shows: Bools, rows: Floats) -> Bools:

@@ -50,7 +50,7 @@ class Case:
         Such a unit pulls the estimate to itself, and its own error then hardly shows.
         """
         study, population = self.study, self.population
-        if not study.ties or population.target is None or not len(study):
+        if not study.ties or not population.shares_units or not len(study):
             return None
         units = population.units(study)
         weights = np.concatenate([w for _, w in population.parts(study)])

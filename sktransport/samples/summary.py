@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from sktransport._messages import InputError
 from sktransport._typing import Floats
+from sktransport.samples.columns import as_labels
 from sktransport.samples.encoding import Column
 from sktransport.samples.table import Table
+from sktransport.samples.units import weighted_median
 
 # Printed percentages are rounded, so the shares of all levels need not add to exactly one.
 _ROUNDING = 0.02
@@ -24,15 +26,22 @@ class Moment:
     label: str
     values: Floats
     target: float
-    at_most: bool = False
+    statistic: Literal["mean", "variance", "share", "below", "above"]
+    median: float = np.nan
+
+    @property
+    def at_most(self) -> bool:
+        """Whether the target is only an upper limit."""
+        return self.statistic in ("below", "above")
 
 
 @dataclass(frozen=True)
 class TargetSummary:
-    """A target population given by a published table, for ``TransportWeighting.estimate``.
+    """A target population given by a published table, for a transport estimator's ``estimate``.
 
     Each mapping is keyed by a covariate's name, or by its position if ``X`` was an array.
-    Covariates that the summary leaves out are not adjusted for, and the result lists them.
+    Covariates that the summary leaves out are taken to follow from the others as they do in the
+    study, and the result lists them.
 
     Parameters
     ----------
@@ -82,19 +91,49 @@ class TargetSummary:
         moments = []
         for key, mean in (self.means or {}).items():
             name, x = _numeric_column(table, key)
-            moments.append(Moment(name, str(name), x, mean))
+            moments.append(Moment(name, str(name), x, mean, "mean"))
             # The mean of a two-valued column already fixes its SD.
             if (sd := (self.sds or {}).get(key)) is not None and len(np.unique(x)) > 2:
-                moments.append(Moment(name, f"{name} (variance)", (x - mean) ** 2, sd**2))
+                moments.append(
+                    Moment(name, f"{name} (variance)", (x - mean) ** 2, sd**2, "variance")
+                )
         for key, median in (self.medians or {}).items():
             name, x = _numeric_column(table, key)
             # With ties, a median says only that neither side holds more than half.
-            for side, values in (("below", x < median), ("above", x > median)):
-                indicator = np.where(np.isnan(x), np.nan, values)
-                moments.append(Moment(name, f"{name} ({side} median)", indicator, 0.5, True))
+            for side in ("below", "above"):
+                indicator = np.where(
+                    np.isnan(x), np.nan, x < median if side == "below" else x > median
+                )
+                moments.append(
+                    Moment(name, f"{name} ({side} median)", indicator, 0.5, side, median)
+                )
         for key, shares in (self.proportions or {}).items():
             moments.extend(_proportions(table, key, shares))
         return moments
+
+    def _redrawn(self, table: Table, shares: Floats, rng: np.random.Generator) -> Self:
+        """Give the table that ``n`` people, drawn from these rows, would have shown."""
+        drawn = rng.multinomial(int(self.n), shares / shares.sum()) / int(self.n)
+
+        def share_of(key: Any, level: Any) -> float:
+            column, x = _column(table, key)
+            codes = {name: code for code, name in enumerate(column.levels or ())}
+            return min(float(drawn @ (x == (codes.get(level) if codes else level))), 1)
+
+        means: Any = {key: drawn @ _column(table, key)[1] for key in self.means or ()}
+        sds: Any = {
+            k: np.sqrt(drawn @ (_column(table, k)[1] - means[k]) ** 2) for k in self.sds or ()
+        }
+        proportions = {
+            key: {level: share_of(key, level) for level in given}
+            if isinstance(given, Mapping)
+            else share_of(key, 1)
+            for key, given in (self.proportions or {}).items()
+        }
+        medians = {
+            key: weighted_median(_column(table, key)[1], drawn) for key in self.medians or ()
+        }
+        return type(self)(self.n, means, sds, proportions, medians)
 
 
 def _check_figures(part: str, name: Any, figures: list[Any]) -> None:
@@ -137,9 +176,9 @@ def _proportions(table: Table, key: Any, shares: float | Mapping[Any, float]) ->
             raise InputError(
                 f"Column {column.name!r} is not 0/1, so its proportions need a mapping by level."
             )
-        yield Moment(column.name, str(column.name), x, shares)
+        yield Moment(column.name, str(column.name), x, shares, "share")
         return
-    levels = column.levels or tuple(np.unique(x).tolist())
+    levels = column.levels or as_labels(x).levels
     if new := [level for level, share in shares.items() if level not in levels and share > 0]:
         raise InputError(
             f"The study cannot reach the summary: column {column.name!r} has no {new[0]!r}, "
@@ -153,4 +192,6 @@ def _proportions(table: Table, key: Any, shares: float | Mapping[Any, float]) ->
         if level in shares:
             indicator = x == (code if column.levels else level)
             share = shares[level] / (total if complete else 1)
-            yield Moment(column.name, f"{column.name}={level}", indicator.astype(float), share)
+            yield Moment(
+                column.name, f"{column.name}={level}", indicator.astype(float), share, "share"
+            )

@@ -86,6 +86,12 @@ class Table:
         """Give the numeric matrix, with indicators for categories."""
         return self.encoding.matrix(self.values, every_level)
 
+    def indicators(self) -> list[bool]:
+        """Mark the columns of the matrix, with every level, that are 0 or 1."""
+        columns = zip(self.encoding.columns, self.values.T, strict=True)
+        own = [bool(c.levels or np.isin(x[~np.isnan(x)], (0, 1)).all()) for c, x in columns]
+        return [own[j] for j in self.encoding.sources(every_level=True)]
+
     def filled(self, X: Self) -> Self:
         """Fill the gaps of ``X`` with this table's medians and most frequent levels."""
         values = X.values.copy() if X.gaps else X.values

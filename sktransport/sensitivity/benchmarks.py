@@ -17,9 +17,10 @@ class WorkingModels:
 
     def __init__(self, study: Study, profile: Profile) -> None:
         self.study = study
-        features, goal = profile.features, profile.means
-        self.covariates = list(profile.covariates)
-        if features is None:
+        goal, self.covariates = profile.means, list(profile.covariates)
+        if profile.figures:
+            features = np.column_stack([figure.values for figure in profile.figures])
+        else:
             table = self.study.covariates
             features = table.filled(table).matrix(every_level=True)
             curved = [j for j, column in enumerate(features.T) if len(np.unique(column[:1000])) > 2]

@@ -1,14 +1,15 @@
 """How far something that was not measured could move an estimate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from scipy.optimize import brentq
 
 from sktransport._messages import InputError
-from sktransport._tables import Block, Listing, Printable, format_interval, format_number
-from sktransport.inference.estimate import Estimate, quantile
+from sktransport._numbers import format_interval, format_number
+from sktransport._tables import Block, Listing, Printable
+from sktransport.estimates.estimate import Estimate, quantile, shared_decimals
 from sktransport.sensitivity.scale import BiasScale
 
 
@@ -112,7 +113,8 @@ class Sensitivity(Printable):
             limits = *self._bounds(c_y, c_d, 0), *self._bounds(c_y, c_d, self._quantile)
             rows.append((name, c_y, c_d, *limits))
         names = "lower_bound", "upper_bound", "interval_low", "interval_high"
-        return Listing._of(("as_strong_as", "c_y", "c_d", *names), rows)
+        table = Listing._of(("as_strong_as", "c_y", "c_d", *names), rows)
+        return replace(table, _decimals=tuple(shared_decimals([self.estimate]) * len(rows)))
 
     @property
     def _quantile(self) -> float:
@@ -144,22 +146,26 @@ class Sensitivity(Printable):
 
     def _blocks(self) -> list[Block]:
         null, level = f"{self.null:g}", f"{100 * self.level:g}% interval"
-        interval = f"its {level} already includes {null}"
+        interval, (digits,) = (
+            f"its {level} already includes {null}",
+            shared_decimals([self.estimate]),
+        )
         if shift := self.tipping_point_interval:
-            interval = f"one of {format_number(shift)} takes its {level} there"
+            interval = f"one of {format_number(shift, digits)} takes its {level} there"
         points = [
-            f"Tipping point: an unmeasured shift of {format_number(self.tipping_point)} takes the "
-            f"estimate to {null}; {interval}.",
+            f"Tipping point: an unmeasured shift of {format_number(self.tipping_point, digits)} "
+            f"takes the estimate to {null}; {interval}.",
             f"An omitted variable behind {self.c_y:.1%} of the outcome's residual variance and "
             f"{self.c_d:.1%} of the weights' leaves the estimate within "
-            f"{format_interval(self.bounds)} ({level} {format_interval(self.bounds_interval)}).",
+            f"{format_interval(self.bounds, digits)} ({level} "
+            f"{format_interval(self.bounds_interval, digits)}).",
             f"Robustness value: it takes {self.robustness_value:.1%} of both for the estimate to "
             f"reach {null}, and {self.robustness_value_interval:.1%} for the {level}.",
         ]
         if self.e_value is not None and self.e_value_interval is not None:
             points.append(
-                f"E-value of the risk ratio: {format_number(self.e_value)}, and "
-                f"{format_number(self.e_value_interval)} for the {level}."
+                f"E-value of the risk ratio: {format_number(self.e_value, 2)}, and "
+                f"{format_number(self.e_value_interval, 2)} for the {level}."
             )
         blocks: list[Block] = [f"{self.quantity}: {self.estimate}", points]
         return [*blocks, self.benchmarks] if self._strengths else blocks

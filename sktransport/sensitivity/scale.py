@@ -10,7 +10,6 @@ from sktransport._typing import Floats
 from sktransport.inference.analysis import Analysis
 from sktransport.inference.terms import sum_by_arm
 from sktransport.inference.variance import independent_samples
-from sktransport.samples.units import totals
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class BiasScale:
             np.column_stack([solution.of_study @ gradient, of_study]),
             np.column_stack([solution.of_population @ gradient, of_population]),
         )
-        sums = np.vstack([totals(sample.rows, sample.units) for sample in samples.values()])
+        sums = np.vstack([sample.totals() for sample in samples.values()])
         covariance, variance = sums[:, 1] @ sums
         return cls(float(value), float(variance), float(covariance))
 

@@ -16,7 +16,7 @@ import sktransport as skt
 from sktransport.datasets import make_observational, make_transport
 from sktransport.nuisance.density_ratio import fit_classifiers, fold_labels
 from sktransport.samples.population import Population
-from sktransport.samples.reading import read_target
+from sktransport.samples.reading import Design, read_target
 from tests.simulated import run, trial, with_glms
 
 pytestmark = pytest.mark.filterwarnings("ignore::sktransport.OverlapWarning")
@@ -28,7 +28,9 @@ def predictions(model, X_target, clusters):
     fits = model._fitted.fits
     if X_target is None:
         return [(f.held_out.predictions, 1 / f.held_out.propensity) * 2 for f in fits]
-    population = Population("target", read_target(X_target, fits[0].study, None, clusters))
+    population = Population(
+        "target", read_target(X_target, fits[0].study, Design(clusters=clusters))
+    )
     classifiers = fit_classifiers(fits, population, "auto", model._fitted.settings.workers)
     shares, splits = np.bincount(fits[0].study.arm) / len(fits[0].study), []
     for fit, classifier in zip(fits, classifiers, strict=True):

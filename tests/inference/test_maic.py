@@ -43,7 +43,11 @@ def test_weights_reproduce_every_kind_of_figure(model):
     figures = [X.age, (X.age - 0.3) ** 2, X.female, X.site == "a", X.site == "c", X.score > -0.2]
     found = np.average(figures, axis=1, weights=result.rows.weights[:, 0])
     assert found == pytest.approx([0.3, 0.64, 1, 0.5, 0.25, 0.5], abs=1e-5)
-    assert result.diagnostics.balance["smd_after"] == pytest.approx([0] * 8, abs=1e-5)
+    balance = result.diagnostics.balance
+    assert balance["covariate"] == ["age", "score (median)", "female", "site=a", "site=b", "site=c"]
+    assert balance["smd_after"] == pytest.approx([0] * 6, abs=1e-5)
+    assert balance["variance_ratio_after"][0] == pytest.approx(1, abs=1e-5)
+    assert balance["smd_before"][1] == pytest.approx(((X.score > -0.2).mean() - 0.5) / 0.5)
     assert result.sensitivity().bounds[0] < result.estimate
 
 
@@ -104,8 +108,8 @@ def test_a_bad_summary_is_refused_by_column(model, figures, message):
 
 def test_what_needs_the_target_s_rows_says_so(model):
     data, summary = trial(), skt.TargetSummary(100, {"age": 0.3})
-    with pytest.raises(ValueError, match="TransportDR needs the target's rows"):
-        skt.TransportDR("glm").fit(data.X, data.y).estimate(summary)
+    with pytest.raises(ValueError, match="restrict needs the target's rows"):
+        skt.TransportDR("glm").fit(data.X, data.y).estimate(summary, restrict=True)
     with pytest.raises(ValueError, match="density_ratio_learner needs the target's rows"):
         skt.TransportWeighting(skt.EntropyBalancing(2)).fit(data.X, data.y).estimate(summary)
     with pytest.raises(ValueError, match="by needs the target's rows"):
@@ -117,6 +121,9 @@ def test_a_median_among_ties_constrains_only_what_it_says():
     y = lines + np.r_[0.5, -0.5, 2, -2, np.zeros(96)]
     model = skt.TransportWeighting().fit(lines[:, None], y)
     assert model.estimate(skt.TargetSummary(80, {}, medians={0: 1})).estimate == pytest.approx(1.73)
+    consistent = model.estimate(skt.TargetSummary(80, {}, medians={0: 1})).diagnostics
+    assert consistent.balance["smd_before"] == [0]
+    assert consistent.characteristics.rows[-1][1:] == ("median", 1, 1)
     shifted = model.estimate(skt.TargetSummary(80, {}, medians={0: 2}))
     assert shifted.estimate == pytest.approx((1 + lines[55:].mean()) / 2)
 
@@ -126,3 +133,15 @@ def test_a_frame_s_own_means_and_sds_make_a_summary():
     summary = skt.TargetSummary(600, data.X_target.mean(), data.X_target.std())
     result = skt.TransportWeighting().fit(data.X, data.X.age + data.X.female).estimate(summary)
     assert result.estimate == pytest.approx((data.X_target.age + data.X_target.female).mean())
+
+
+@pytest.mark.parametrize("n_published", [40, 5000])
+def test_the_bootstrap_counts_the_table_s_people_as_the_sandwich_does(n_published):
+    data, shares = trial(600), {"female": 0.55}
+    summary = skt.TargetSummary(n_published, {"age": 0.3}, {"age": 1}, shares, {"score": -0.1})
+    sandwich, bootstrap = (
+        skt.TransportWeighting(**own).fit(data.X, data.y).estimate(summary)
+        for own in ({}, {"inference": "bootstrap", "n_bootstrap": 500})
+    )
+    assert bootstrap.estimate == sandwich.estimate
+    assert bootstrap.std_error == pytest.approx(sandwich.std_error, rel=3 / np.sqrt(2 * 500))

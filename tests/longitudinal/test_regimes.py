@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sktransport as skt
-from benchmarks.over_time.longitudinal_designs import KEOGH_NEVER, keogh, periods_of
+from benchmarks.suites.longitudinal_designs import KEOGH_NEVER, keogh, periods_of
 from sktransport import Period, plots
 from sktransport.datasets import make_longitudinal
 from sktransport.report import render_report
@@ -329,3 +329,26 @@ def test_with_no_periods_the_estimate_is_a_mean():
 @parametrize_with_checks([with_glms(cls, n_repeats=1, n_imputations=2) for cls in BOTH])
 def test_scikit_learn_s_checks(estimator, check):
     check(estimator)
+
+
+def test_the_first_period_s_restricted_mean_is_exact_and_no_baseline_shows_no_covariate():
+    data = make_longitudinal(500, 2, random_state=0)
+    curves = glms(skt.LongitudinalTMLE, data, baseline=None).fit(data.X).estimate()
+    assert curves.rmst(1).mean("always").conf_int() == pytest.approx((1, 1))
+    assert "constant" not in f"{curves.diagnostics} {curves.risk(2).sensitivity(arm='always')}"
+    assert "Followers" in render_report(curves)
+
+
+def test_a_polars_rule_may_be_an_expression_and_an_unused_column_may_hold_lists():
+    data = make_longitudinal(500, 2, random_state=0)
+    by_series, by_expression = (
+        glms(skt.LongitudinalTMLE, data, regimes={"rule": rule})
+        .fit(pl.from_pandas(data.X))
+        .estimate()
+        for rule in (REGIMES["when high"], lambda past, k: pl.col(f"L{k + 1}") > 0)
+    )
+    assert by_series.risk(2).mean() == by_expression.risk(2).mean()
+    visits = pd.DataFrame({"id": [1, 1], "k": [1, 2], "a": [0, 1], "notes": [["x"], []]})
+    assert "notes" not in skt.from_long(visits, id="id", period="k", treatment="a")[0]
+    with pytest.raises(skt.InputError, match="'notes' holds lists"):
+        skt.from_long(visits, id="id", period="k", treatment="a", baseline=["notes"])

@@ -4,7 +4,7 @@ import pytest
 import sktransport as skt
 from sktransport.nuisance.folds import split_study, split_target
 from sktransport.samples.population import Population
-from sktransport.samples.reading import read_study, read_target
+from sktransport.samples.reading import Design, read_study, read_target
 from sktransport.samples.resampling import resample
 from tests.simulated import changed, run, trial
 
@@ -17,7 +17,7 @@ def one_fold_each(units, folds):
 
 def test_a_rare_arm_is_spread_over_the_folds_and_clusters_stay_whole():
     data, clusters = trial(), ROWS // 10
-    study = read_study(data.X, data.y, (ROWS % 100 == 0) * 1, None, None, clusters)
+    study = read_study(data.X, data.y, (ROWS % 100 == 0) * 1, None, Design(clusters=clusters))
     for seed in range(20):
         label = split_study(study, 4, np.random.default_rng(seed)).label
         assert sorted(label[study.arm == 1]) == [0, 1, 2, 3]
@@ -26,8 +26,8 @@ def test_a_rare_arm_is_spread_over_the_folds_and_clusters_stay_whole():
 
 def test_copies_of_a_unit_share_a_fold_across_both_samples_of_a_nested_trial():
     data, rng = trial(), np.random.default_rng(0)
-    study = read_study(data.X, data.y, data.treatment, None, None, ROWS // 10)
-    target = read_target(data.X_target, study, None, np.arange(600) // 10 + 20)
+    study = read_study(data.X, data.y, data.treatment, None, Design(clusters=ROWS // 10))
+    target = read_target(data.X_target, study, Design(clusters=np.arange(600) // 10 + 20))
     drawn, population, rows = resample(study, Population.of(study, target, True), rng)
     folds = split_study(study, 5, rng).take(rows)
     label = np.r_[folds.label, split_target(population, drawn, folds, rng)]

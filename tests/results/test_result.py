@@ -18,11 +18,15 @@ def shown(text, label):
 
 
 def row(estimate):
-    figures = [estimate.estimate, estimate.std_error, *estimate.conf_int()]
-    return [
-        *(pytest.approx(v, rel=6e-4) for v in figures),
-        pytest.approx(estimate.p_value, abs=1e-3),
-    ]
+    """A mean has no p-value."""
+    p_value = np.nan if getattr(estimate, "measure", "") == "mean" else estimate.p_value
+    return [estimate.estimate, estimate.std_error, *estimate.conf_int(), p_value]
+
+
+def printed(estimate, decimals=3):
+    *figures, p_value = row(estimate)
+    rounded = [round(value, decimals) for value in figures]
+    return rounded if np.isnan(p_value) else [*rounded, max(round(p_value, 3), 0.001)]
 
 
 @pytest.fixture(scope="module")
@@ -41,16 +45,21 @@ def test_every_printed_and_exported_cell_is_its_attribute(result):
     frame, exported = result.to_frame(), json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert list(frame.index) == list(exported["quantities"]) == list(quantities)
     for name, estimate in quantities.items():
-        assert shown(result, name) == row(estimate)
-        assert list(frame.loc[name]) == row(estimate)
+        assert shown(result, name) == printed(estimate)
+        np.testing.assert_array_equal(frame.loc[name], row(estimate))
         assert exported["quantities"][name]["conf_int"] == list(estimate.conf_int())
     assert (exported["estimate"], exported["std_error"]) == (result.estimate, result.std_error)
-    estimate, error, low, high, p = row(result.unadjusted)
+    estimate, error, low, high, p = printed(result.unadjusted)
     assert shown(result, "Unadjusted difference (1 vs 0):") == [estimate, low, high, error, p]
     sizes, counts = result.diagnostics.effective_sample_size, result.diagnostics.weights["rows"]
-    assert shown(result, "Effective sample size:") == pytest.approx(
-        [sizes[0], counts[0], 0, sizes[1], counts[1], 1], rel=6e-4
-    )
+    assert shown(result, "Effective sample size:") == [
+        round(sizes[0], 1),
+        counts[0],
+        0,
+        round(sizes[1], 1),
+        counts[1],
+        1,
+    ]
     assert shown(result, "Study:") == [900, 600]
 
 
@@ -169,7 +178,7 @@ def test_compare_lines_up_models_and_results_after_the_unadjusted_one(result):
     }
     assert comparison.estimates == expected
     for name, estimate in expected.items():
-        assert shown(comparison, name) == row(estimate)
+        assert shown(comparison, name) == printed(estimate)
     assert list(skt.compare({"a": result, "b": result}).to_frame().index) == [
         "Unadjusted",
         "a",

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from sktransport.samples.imputation import impute
 from sktransport.samples.imputers import _is_predictable
-from sktransport.samples.reading import read_study
+from sktransport.samples.reading import Design, read_study
 
 
 def test_draws_restore_the_joint_distribution_in_each_arm():
@@ -14,7 +14,7 @@ def test_draws_restore_the_joint_distribution_in_each_arm():
     y = arm * (2 * dose + kind) + rng.normal(size=n)
     full = pd.DataFrame({"dose": dose, "kind": np.array(list("abc"))[kind], "n": rng.poisson(2, n)})
     X = full.mask(rng.random(full.shape) < expit(y / 3 - 1)[:, None])
-    study = read_study(X, y, arm, None, None, None)
+    study = read_study(X, y, arm, None, Design())
     completed = impute(study, rng).covariates.values
     known = ~np.isnan(study.covariates.values)
     assert (completed[known] == study.covariates.values[known]).all()
@@ -33,7 +33,7 @@ def test_draws_keep_a_u_shaped_tie_to_the_outcome(cause):
     x = 0.4 * z + rng.normal(size=n)
     y = x**2 + z + rng.normal(size=n)
     gaps = rng.random(n) < expit(0.5 * (z if cause == "covariate" else y / 2) - 1.3)
-    study = read_study(np.column_stack([np.where(gaps, np.nan, x), z]), y, None, None, None, None)
+    study = read_study(np.column_stack([np.where(gaps, np.nan, x), z]), y, None, None, Design())
     drawn = impute(study, rng).covariates.values[:, 0]
     slopes = np.linalg.lstsq(np.column_stack([np.ones(n), drawn, drawn**2, z]), y)[0]
     assert slopes == pytest.approx([0, 0, 1, 1], abs=0.05)
@@ -50,8 +50,7 @@ def test_rows_that_tie_are_all_donors_however_the_data_are_sorted(spread):
         rng.integers(2, size=n),
         None,
         None,
-        None,
-        None,
+        Design(),
     )
     drawn = impute(study, rng).covariates.values[:, 0]
     for rows in (gaps & (male == 0), gaps & (male == 1)):

@@ -4,7 +4,6 @@ import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 import sktransport as skt
-from sktransport._tables import format_number
 from tests.simulated import OBSERVATIONAL, TEXTBOOK, TRANSPORT, changed, run, trial, with_glms
 
 
@@ -85,15 +84,15 @@ def test_each_printed_figure_is_its_attribute_and_follows_its_formula(cls):
         *found.bounds_interval,
     ]
     texts = [
-        *map(format_number, numbers),
+        *(f"{number:.3f}" for number in numbers),
         f"{found.robustness_value:.1%}",
         f"{found.robustness_value_interval:.1%}",
     ]
     rest = str(found)
     for text in [
         *texts,
-        format_number(found.e_value),
-        format_number(found.e_value_interval),
+        f"{found.e_value:.2f}",
+        f"{found.e_value_interval:.2f}",
         str(found.benchmarks),
     ]:
         rest = rest[rest.index(text) + len(text) :]

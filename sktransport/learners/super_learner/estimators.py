@@ -36,7 +36,7 @@ class _SuperLearner(TransformerMixin, NamedMembers):
 
     def __init__(
         self,
-        estimators: list[tuple[str, Learner]] | None = None,
+        estimators: list[Any] | None = None,
         *,
         cv: Any = 5,
         combination: Combination = "convex",
@@ -211,8 +211,9 @@ class SuperLearnerRegressor(MeanMixin, _SuperLearner):
 
     Parameters
     ----------
-    estimators : list of (str, estimator), optional
-        The members; ``"drop"`` leaves one out. By default those of the ``"auto"`` library.
+    estimators : list, optional
+        The members: estimators, names such as ``"glm"`` or ``"SL.gam"``, or (name, estimator)
+        pairs, in which ``"drop"`` leaves one out. By default those of the ``"auto"`` library.
     cv : int, "auto", splitter or list of splits, default=5
         The folds that the members share. A number deals rows, or whole groups, at random, and
         shrinks to fit small samples. ``"auto"`` is 5, but inside an estimator that cross-fits in
@@ -279,7 +280,7 @@ class SuperLearnerClassifier(ProbabilityMixin, _SuperLearner):
 
     def __init__(
         self,
-        estimators: list[tuple[str, Learner]] | None = None,
+        estimators: list[Any] | None = None,
         *,
         cv: Any = 5,
         loss: str = "log_loss",

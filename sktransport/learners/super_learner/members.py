@@ -1,34 +1,21 @@
 """The named members of a super learner, as parameters and as a diagram."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 from sklearn.utils import get_tags
 
+from sktransport._messages import InputError
 from sktransport._typing import Learner
 from sktransport.learners._fitting.suitability import check_not_pygam
-from sktransport.learners.models.ridge import ShrunkenGLMClassifier, ShrunkenGLMRegressor
-from sktransport.learners.models.splines.estimators import SplineClassifier, SplineRegressor
-from sktransport.learners.models.surface.estimators import SurfaceClassifier, SurfaceRegressor
-
-
-def auto_members(classifier: bool) -> list[tuple[str, Learner]]:
-    """Give the named, unfitted members of the library ``"auto"``.
-
-    The linear model wins on small or simple data, the splines on smooth additive effects, and
-    the surface on interactions, thresholds and many columns of which few matter.
-    """
-    return [
-        ("linear", ShrunkenGLMClassifier() if classifier else ShrunkenGLMRegressor()),
-        ("splines", SplineClassifier() if classifier else SplineRegressor()),
-        ("surface", SurfaceClassifier() if classifier else SurfaceRegressor()),
-    ]
+from sktransport.learners.super_learner.catalogue import named_members
 
 
 class NamedMembers(BaseEstimator):
     """Give ``estimators``, a list of (name, learner), the conventions of a scikit-learn stack."""
 
-    estimators: list[tuple[str, Learner]] | None
+    estimators: list[Any] | None
     _classifier: bool
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -61,23 +48,24 @@ class NamedMembers(BaseEstimator):
 
     def _named(self) -> list[tuple[str, Learner]]:
         """List the members, or none if they are malformed: only ``fit`` may complain."""
-        if self.estimators is None:
-            return list(auto_members(self._classifier))
-        if isinstance(self.estimators, list | tuple) and all(map(_is_named, self.estimators)):
-            return [(name, member) for name, member in self.estimators]
+        with suppress(InputError):
+            return self._listed()
         return []
+
+    def _listed(self) -> list[tuple[str, Learner]]:
+        entries = ["auto"] if self.estimators is None else self.estimators
+        return named_members(entries, self._classifier) if isinstance(entries, list | tuple) else []
 
     def _active(self) -> list[tuple[str, Learner]]:
         return [(name, member) for name, member in self._named() if member != "drop"]
 
     def _checked_members(self) -> list[tuple[str, Learner]]:
-        members = self._active()
+        names, members = [name for name, _ in self._listed()], self._active()
         if not members:
             raise ValueError(
-                "estimators must be a list of (name, estimator) pairs, not all of them 'drop', "
-                f"but is {self.estimators!r}."
+                "estimators must be a list of learners, names or (name, estimator) pairs, not all "
+                f"of them 'drop', but is {self.estimators!r}."
             )
-        names = [name for name, _ in self._named()]
         reserved = self.get_params(deep=False)
         for name in names:
             if names.count(name) > 1 or "__" in name or name in reserved:
@@ -100,7 +88,3 @@ class NamedMembers(BaseEstimator):
         for tag in ("allow_nan", "sparse", "string", "categorical"):
             setattr(tags.input_tags, tag, all(getattr(accepts, tag) for accepts in inputs))
         return tags
-
-
-def _is_named(pair: Any) -> bool:
-    return isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str)

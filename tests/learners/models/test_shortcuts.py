@@ -18,9 +18,11 @@ from sktransport.learners.models._numerics.shrinkage import ridge_solver
 from sktransport.learners.models.ridge import RidgeTerms
 from sktransport.learners.models.splines.estimators import SplineClassifier
 from sktransport.learners.models.surface.estimators import _noise_ratios
-from sktransport.learners.super_learner.members import auto_members
+from sktransport.learners.super_learner.catalogue import named_members
 
-MEMBERS = [member for classifier in (False, True) for _, member in auto_members(classifier)]
+MEMBERS = [
+    member for classifier in (False, True) for _, member in named_members(["auto"], classifier)
+]
 
 
 def draw(n_rows, n_columns, binary):

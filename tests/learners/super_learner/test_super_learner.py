@@ -259,7 +259,8 @@ def test_routing_needs_no_requests():
 @pytest.mark.parametrize(
     ("params", "fit_params", "message"),
     [
-        ({"estimators": [DummyClassifier()]}, {}, r"list of \(name, estimator\)"),
+        ({"estimators": DummyClassifier()}, {}, "must be a list"),
+        ({"estimators": [(DummyClassifier(), "a")]}, {}, r"not a \(name, estimator\) pair"),
         ({"estimators": CLASSIFIERS * 2}, {}, "'prior' in estimators is repeated"),
         ({"estimators": MEMBERS}, {}, "'mean' should be a classifier"),
         ({"estimators": [*CLASSIFIERS, ("svm", LinearSVC())]}, {}, "no predict_proba"),

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import sktransport as st
 from benchmarks import markdown
-from benchmarks.over_time.longitudinal_designs import DESIGNS, KEOGH_NEVER, keogh, periods_of
+from benchmarks.suites.longitudinal_designs import DESIGNS, KEOGH_NEVER, keogh, periods_of
 
 BATCH = 10  # replicates for each start of R
 OURS = {"TMLE": st.LongitudinalTMLE, "SDR": st.LongitudinalDR}
@@ -22,7 +22,7 @@ def methods(design):
     """Give each method's replicates or, for R, batches of them."""
     if design == "keogh":
         return {"TMLE": 20}
-    return {"TMLE": 300, "SDR": 100} | (
+    return {"TMLE": 1000, "SDR": 300} | (
         {"ltmle": 30, "lmtp": 10} if shutil.which("Rscript") else {}
     )
 

@@ -1,4 +1,4 @@
-"""Run the simulations of outcomes over time that are still to do, then write their tables."""
+"""Run the simulations of a suite that are still to do, then write their tables."""
 
 import argparse
 import warnings
@@ -14,22 +14,22 @@ from tqdm import tqdm
 from benchmarks import markdown
 from sktransport import InputWarning
 
-SUITES = ("survival", "longitudinal")
+SUITES = ("survival", "longitudinal", "analyses")
 
 
 def run_replicate(suite, design, method, seed):
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=InputWarning):
-        return import_module(f"benchmarks.over_time.{suite}").replicate(design, method, seed)
+        return import_module(f"benchmarks.suites.{suite}").replicate(design, method, seed)
 
 
 def main(arguments=None):
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.over_time", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.suites", description=__doc__)
     add = parser.add_argument
     add("suite", choices=SUITES)
     add("--designs", nargs="+", help="by default all of them")
     add("--fraction", type=float, default=1, help="of each method's replicates")
     add("--jobs", type=int, default=-1, help="worker processes, of one thread each")
-    runs = markdown.RESULTS.with_name("runs") / "over_time"
+    runs = markdown.RESULTS.with_name("runs") / "suites"
     add(
         "--runs",
         type=Path,
@@ -38,7 +38,7 @@ def main(arguments=None):
     )
     add("--results", type=Path, default=markdown.RESULTS, help="where the tables are written")
     options = parser.parse_args(arguments)
-    suite = import_module(f"benchmarks.over_time.{options.suite}")
+    suite = import_module(f"benchmarks.suites.{options.suite}")
     tasks = [
         (design, method, seed)
         for design in options.designs or suite.DESIGNS

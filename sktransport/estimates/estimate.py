@@ -1,15 +1,32 @@
 """One number with its standard error."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri, stdtr, stdtrit
 
 from sktransport._messages import InputError, check_one_of
-from sktransport._tables import format_interval, format_number, format_p
+from sktransport._numbers import decimals_for, format_interval, format_number, state_p
 from sktransport._typing import Data, Floats
+
+if TYPE_CHECKING:
+    from sktransport.estimates.indirect import IndirectComparison
+
+SCALES = {
+    "mean": "identity",
+    "difference": "identity",
+    "ratio": "log",
+    "odds_ratio": "log",
+    "hazard_ratio": "log",
+}
+"""Each measure, and the scale on which it is taken to be normal."""
+
+RULE_OF_THREE = 3 / 1.96
+"""The standard error, times the rows, that puts a 95% limit at three over the rows."""
 
 _LEAST_ERROR = 1e-7  # keeps a sample size within what the beta function can invert
 
@@ -34,11 +51,15 @@ class Estimate:
         The coverage of the interval that is shown.
     proportion : bool, default=False
         Whether it is a point on a curve, whose interval leans away from 0 and 1.
+    measure : {"mean", "difference", "ratio", "odds_ratio", "hazard_ratio"}, optional
+        What it is, so that :meth:`versus` can refuse to mix two kinds. A risk is a mean.
+    label : str, default=""
+        Whose it is, such as ``"drug C vs placebo"``, for the tables of a comparison.
 
     Examples
     --------
     >>> Estimate(0.80, 0.10, scale="log")
-    0.8000 (95% CI 0.6576 to 0.9732; SE of log 0.1000; p = 0.026)
+    0.800 (95% CI 0.658 to 0.973; SE of log 0.100; p = 0.026)
     """
 
     estimate: float
@@ -49,8 +70,19 @@ class Estimate:
     level: float = field(default=0.95, kw_only=True, compare=False)
     proportion: bool = field(default=False, kw_only=True, compare=False)
 
+    measure: str | None = field(default=None, kw_only=True, compare=False)
+    label: str = field(default="", kw_only=True, compare=False)
+    _outcome: str = field(default="", kw_only=True, compare=False)
+    """What is averaged, where a study has several such things: "risk by 365"."""
+
+    _undefined: dict[str, str] = field(default_factory=dict, kw_only=True, compare=False)
+    """The measures that a mean cannot be compared by, whatever its value, and why not."""
+
     def __post_init__(self) -> None:
         check_one_of("scale", self.scale, ("identity", "log"))
+        check_one_of("measure", self.measure, (None, *SCALES))
+        if self.measure is not None and self.scale != SCALES[self.measure]:
+            raise InputError(f"measure={self.measure!r} needs scale={SCALES[self.measure]!r}.")
         if not (math.isfinite(self.estimate) and 0 <= self.std_error < math.inf):
             raise InputError(
                 "estimate must be finite, and std_error finite and not negative; "
@@ -70,6 +102,9 @@ class Estimate:
         high: float,
         scale: Literal["identity", "log"] = "identity",
         level: float = 0.95,
+        *,
+        measure: str | None = None,
+        label: str = "",
     ) -> Self:
         """Make an estimate from a published normal confidence interval.
 
@@ -81,6 +116,8 @@ class Estimate:
             ``"log"`` for ratios and odds ratios.
         level : float, default=0.95
             The interval's level.
+        measure, label : str, optional
+            As in the class.
 
         Returns
         -------
@@ -97,7 +134,41 @@ class Estimate:
                 f"{estimate} is not in the middle of ({low}, {high}) on the {scale} scale. A ratio "
                 "needs scale='log'; for any other uneven interval, give Estimate a standard error."
             )
-        return cls(estimate, width / (2 * quantile(level, math.inf)), scale)
+        std_error = width / (2 * quantile(level, math.inf))
+        return cls(estimate, std_error, scale, measure=measure, label=label)
+
+    @classmethod
+    def from_counts(cls, events: int, n: int, *, label: str = "") -> Self:
+        """Make a risk from a published count. Its interval is Clopper and Pearson's.
+
+        Parameters
+        ----------
+        events, n : int
+            How many had the event, and out of how many. With none or all, the interval is that
+            of the rule of three.
+        label : str, default=""
+            Whose risk it is.
+
+        Returns
+        -------
+        Estimate
+
+        Examples
+        --------
+        >>> Estimate.from_counts(21, 150)
+        0.140 (95% CI 0.089 to 0.206; SE 0.028)
+        """
+        whole = all(isinstance(count, Real) and not count % 1 for count in (events, n))
+        if not (whole and 0 <= events <= n and n > 0):
+            raise InputError(
+                "events and n must be counts of people, with events at most n; got "
+                f"{events!r} and {n!r}. For a percentage, work out its count."
+            )
+        risk = float(events / n)
+        std_error = math.sqrt(risk * (1 - risk) / n) or RULE_OF_THREE / n
+        return cls(
+            risk, std_error, limits=(0, 1), proportion=0 < risk < 1, measure="mean", label=label
+        )
 
     @property
     def p_value(self) -> float:
@@ -126,7 +197,7 @@ class Estimate:
         low, high = self._natural(self._centre - half), self._natural(self._centre + half)
         return max(low, self.limits[0]), min(high, self.limits[1])
 
-    def versus(self, other: "Estimate") -> "Estimate":
+    def versus(self, other: "Estimate", measure: str | None = None) -> "IndirectComparison":
         """Compare with an independent estimate, counting the uncertainty of both.
 
         An anchored indirect comparison sets two effects against a common comparator side by side;
@@ -136,18 +207,18 @@ class Estimate:
         ----------
         other : Estimate
             The figure to subtract, or for ratios to divide by.
+        measure : {"difference", "ratio", "odds_ratio"}, optional
+            How to compare two means or risks; by default their difference. Two effects are
+            compared in their own measure.
 
         Returns
         -------
-        Estimate
+        IndirectComparison
+            An Estimate that prints as a table, and can be plotted and reported.
         """
-        if not isinstance(other, Estimate) or other.scale != self.scale:
-            raise InputError(f"versus needs an Estimate with scale={self.scale!r}; got {other!r}.")
-        std_error = math.hypot(self.std_error, other.std_error)
-        inverse = sum((e.std_error / std_error) ** 4 / e.df for e in (self, other) if e.std_error)
-        df = 1 / inverse if inverse else math.inf
-        value = self._natural(self._centre - other._centre)
-        return Estimate(value, std_error, self.scale, df=df, level=self.level)
+        from sktransport.estimates.indirect import IndirectComparison  # which is an Estimate
+
+        return IndirectComparison._of(self, other, measure)
 
     def to_dict(self) -> dict[str, Any]:
         """Give the figures as plain numbers, with the interval."""
@@ -168,14 +239,44 @@ class Estimate:
             return value
         return math.exp(value) if value < 700 else math.inf
 
-    def __repr__(self) -> str:
+    def _minus(self, other: "Estimate") -> "Estimate":
+        """Subtract an independent estimate, on the scale of both."""
+        std_error = math.hypot(self.std_error, other.std_error)
+        inverse = sum((e.std_error / std_error) ** 4 / e.df for e in (self, other) if e.std_error)
+        df = 1 / inverse if inverse else math.inf
+        value = self._natural(self._centre - other._centre)
+        return Estimate(value, std_error, self.scale, df=df, level=self.level)
+
+    def _named(self, measure: str, label: str, outcome: str) -> Self:
+        return replace(self, measure=measure, label=label, _outcome=outcome)
+
+    def _line(self) -> str:
+        (decimals,) = shared_decimals([self])
         error = "SE of log" if self.scale == "log" else "SE"
-        p = format_p(self.p_value)
+        p = "" if self.measure == "mean" else f"; {state_p(self.p_value)}"
         return (
-            f"{format_number(self.estimate)} ({100 * self.level:g}% CI "
-            f"{format_interval(self.conf_int())}; {error} {format_number(self.std_error)}; p "
-            f"{'< ' + p[1:] if '<' in p else '= ' + p})"
+            f"{format_number(self.estimate, decimals)} ({100 * self.level:g}% CI "
+            f"{format_interval(self.conf_int(), decimals)}; {error} "
+            f"{format_number(self.std_error, decimals)}{p})"
         )
+
+    def __repr__(self) -> str:
+        return self._line()
+
+
+def shared_decimals(estimates: Sequence[Estimate]) -> list[int | None]:
+    """Give each the decimals of the most precise one in its units. A ratio has at least two."""
+
+    def units(own: Estimate) -> tuple[str, str]:
+        return own.scale, own._outcome * (own.scale != "log")
+
+    decimals = {}
+    for kind in set(map(units, estimates)):
+        alike, ratios = [own for own in estimates if units(own) == kind], kind[0] == "log"
+        errors = [own.std_error * (own.estimate if ratios else 1) for own in alike]
+        found = decimals_for([own.estimate for own in alike], errors)
+        decimals[kind] = max(found, 2) if ratios and found is not None else found
+    return [decimals[units(own)] for own in estimates]
 
 
 def proportion_interval(risk: Data, std_error: Data, multiplier: Data) -> Floats:

@@ -5,7 +5,7 @@ from sklearn.dummy import DummyClassifier
 
 import sktransport as st
 from benchmarks import markdown
-from benchmarks.over_time.survival_designs import DESIGNS
+from benchmarks.suites.survival_designs import DESIGNS
 
 LARGE = 10  # times the design's rows, where a model is wrong on purpose
 # Each method's replicates.

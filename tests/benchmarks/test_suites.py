@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import sktransport as skt
-from benchmarks.over_time import longitudinal, survival
+from benchmarks.suites import longitudinal, survival
 
 
 @pytest.mark.parametrize("name", ["crossing", "competing"])

@@ -1,1 +1,0 @@
-"""Simulations of censored outcomes and of treatments over time."""

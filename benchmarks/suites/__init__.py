@@ -1,0 +1,1 @@
+"""Simulations of particular analyses, each with its own designs and table."""

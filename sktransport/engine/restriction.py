@@ -1,0 +1,222 @@
+"""``restrict=True``: leave out those whom the study does not support, and refit without them.
+
+The rule reads the covariates and the arms, never the outcomes, and uses the default library
+whatever the estimator, so that all estimators describe the same people.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sktransport._messages import InputError, arg
+from sktransport._threads import one_thread
+from sktransport._typing import Bools, Ints
+from sktransport.diagnostics.characteristics import Characteristics, of_profile
+from sktransport.diagnostics.left_out import LeftOut
+from sktransport.diagnostics.overlap import refuse_recoded
+from sktransport.diagnostics.support import Support
+from sktransport.engine.fit import FittedStudy, fit, fit_splits
+from sktransport.engine.settings import Settings
+from sktransport.engine.terms import read_terms
+from sktransport.inference.rules import OneStep
+from sktransport.nuisance.density_ratio import fit_classifiers
+from sktransport.nuisance.folds import split_study
+from sktransport.nuisance.study_models import Learners, suit_to_study
+from sktransport.samples.follow_up import Timeline
+from sktransport.samples.population import Population
+from sktransport.samples.profile import Profile, name_largest, standardized_difference
+from sktransport.samples.sample import Sample, Study
+from sktransport.samples.table import Table
+
+_MOST_ROUNDS, _FOLDS = 8, 5
+_CHANCE = 0.01
+_NEGLIGIBLE = 0.05  # a share of the population with too large a weight
+_SHARE_FOR_ONE_ROW = 0.02  # of the population, which is never too large a weight
+_FEWEST_ROWS = 10
+
+
+class Finding(NamedTuple):
+    """A reason to leave people out, and the rows of each sample that it holds for."""
+
+    reason: str
+    rows: list[Bools]
+    limit: str = ""
+    """The end of the reason, which a later round replaces."""
+
+
+@one_thread()
+def restrict_to_support(
+    fitted: FittedStudy, population: Population, new_levels: Sequence[tuple[int, Any, Bools]] = ()
+) -> tuple[FittedStudy, Population]:
+    """Give the analysis without the unsupported rows; ``new_levels`` are the target's own."""
+    study, settings = fitted.study, fitted.settings
+    if population.kind == "ATO":
+        raise InputError(
+            f"The overlap population needs no restriction. Leave out {arg('restrict=True')}."
+        )
+    samples, names = population.samples(study), study.covariates.encoding.names
+    kept = [np.ones(len(sample), dtype=bool) for sample in samples]
+    reasons: dict[str, tuple[str, float]] = {}
+
+    def leave_out(findings: list[Finding], rows: list[Ints]) -> None:
+        for reason, marks, limit in findings:
+            before = _share(study, population, kept)
+            for own, among, marked in zip(kept, rows, marks, strict=True):
+                own[among[marked]] = False
+            if lost := before - _share(study, population, kept):
+                reasons[reason] = reason + limit, lost + reasons.get(reason, ("", 0))[1]
+
+    none = np.zeros(len(study), dtype=bool)
+    findings = [
+        Finding(f"with {names[j]} = {level}", [none, rows]) for j, level, rows in new_levels
+    ]
+    leave_out(findings, [np.arange(len(sample)) for sample in samples])
+    for turn in range(_MOST_ROUNDS + 1):
+        rows = [np.flatnonzero(own) for own in kept]
+        part = _covariates_alone(study, population, rows)
+        _check_enough(*part, dict(reasons.values()))
+        if turn == _MOST_ROUNDS or not (findings := _unsupported(*part, settings)):
+            break
+        leave_out(findings, rows)
+    if not reasons:
+        return fitted, population
+
+    left_out = _describe(study, population, kept, dict(reasons.values()), new_levels)
+    if not kept[0].all():
+        study = _numbered(study).take(rows[0])
+        if study.causes:
+            study = replace(study, timeline=Timeline.of(study.outcome, study.cause))
+        fitted = fit(study, settings)
+    population = population.take(rows[0], rows[-1]).without_empty_subgroups()
+    return replace(fitted, left_out=left_out), population
+
+
+def _covariates_alone(
+    study: Study, population: Population, rows: list[Ints]
+) -> tuple[Study, Population]:
+    """Take these rows, with no outcomes, and the study's medians in any gaps."""
+    filled = study.covariates.filled
+    plain = replace(
+        Study(**study.parts()),
+        covariates=filled(study.covariates),
+        outcome=np.zeros(len(study)),
+        binary=False,
+        causes=(),
+    )
+    if (target := population.target) is not None:
+        target = replace(target, covariates=filled(target.covariates))
+    population = replace(population, target=target, subgroups=None)
+    return plain.take(rows[0]), population.take(rows[0], rows[-1])
+
+
+def _check_enough(study: Study, population: Population, reasons: dict[str, float]) -> None:
+    size = sum(np.count_nonzero(weights) for _, weights in population.parts(study))
+    if reasons and min(size, *study.seen.sum(axis=0)) < _FEWEST_ROWS:
+        raise InputError(
+            "There is essentially no overlap: almost no one is left without those "
+            f"{' or '.join(reasons)}. Check that the units and the coding agree."
+        )
+
+
+def _unsupported(study: Study, population: Population, settings: Settings) -> list[Finding]:
+    """Find those beyond a covariate's range or, if there are none, those too heavily weighted."""
+    support = Support.of(study, population, settings.randomised)
+    beyond = support.beyond_columns()
+    refuse_recoded(support, beyond)
+    samples = population.samples(study)
+    findings = list(_beyond_ranges(support, support.beyond_chance(beyond, _CHANCE) > 0, samples))
+    if findings or (settings.randomised and population.target is None):
+        return findings
+
+    known = "observed" if settings.randomised else None
+    learners = Learners(None, "auto", None if known else "auto", treatment_probability=known)
+    own = replace(settings, rule=OneStep(), learners=suit_to_study(learners, study))
+    own, rng = replace(own, max_weight="auto"), np.random.default_rng([settings.seed, 7])
+    (split,) = fit_splits([(study, split_study(study, _FOLDS, rng), settings.seed)], own)
+    (classifier,) = fit_classifiers([split], population, "auto", settings.workers)
+    (term,) = read_terms(split, population, classifier, own).terms
+    limits = own.bounds(term, study).used.clip(min=_SHARE_FOR_ONE_ROW * len(study))
+    unseen = support.beyond_chance(support.beyond_weights(term), _CHANCE).ravel() > 0
+    largest = (term.study.weights * support.reference).max(axis=0)
+    limits = np.where(unseen, np.minimum(limits, largest), limits)
+    marks: list[Any] = [
+        (part.weights > limits).any(axis=1) for part in (term.study, term.population)
+    ]
+    if term.population.mean(marks[1]) <= _NEGLIGIBLE:
+        return []
+    marks = [marks[0], marks[1][-len(samples[-1]) :]][: len(samples)]
+    stay, go = _profiles(study, population, [~own for own in marks])
+    shifts = standardized_difference(go.means, stay.means, stay.variances)
+    whom = "the study" if settings.randomised or len(study.arms) == 1 else "one of the arms"
+    chiefly = name_largest(shifts, go.covariates)
+    return [Finding(f"unlike nearly everyone in {whom}, chiefly in ", marks, chiefly)]
+
+
+def _beyond_ranges(support: Support, counted: Bools, samples: list[Sample]) -> Iterator[Finding]:
+    encoding, (lows, highs) = samples[0].covariates.encoding, support.ranges
+    levels = [level for column in encoding.columns for level in column.features(True)]
+    for k in np.flatnonzero(counted.any(axis=0)):
+        j, label = encoding.sources(every_level=True)[k], support.labels[k]
+        low, high = lows[counted[:, k], k].max(), highs[counted[:, k], k].min()
+        columns = [sample.covariates.values[:, j] for sample in samples]
+        if levels[k] is None:
+            yield Finding(f"with {label} below ", [x < low for x in columns], f"{low:,.6g}")
+            yield Finding(f"with {label} above ", [x > high for x in columns], f"{high:,.6g}")
+        elif high == 0:  # if a level is all that an arm has, the others are left out in turn
+            yield Finding(f"with {label.replace('=', ' = ', 1)}", [x == levels[k] for x in columns])
+
+
+def _parts(study: Study, population: Population, marks: list[Bools]) -> list[tuple[Table, Any]]:
+    """Give the population's covariates, with the weights of the marked rows."""
+    parts = population.parts(study)
+    return [
+        (s.covariates, w * own) for (s, w), own in zip(parts, marks[-len(parts) :], strict=True)
+    ]
+
+
+def _profiles(study: Study, population: Population, kept: list[Bools]) -> list[Profile]:
+    """Describe those of the population who are kept, and the rest."""
+    return [Profile.of(_parts(study, population, own)) for own in (kept, [~own for own in kept])]
+
+
+def _share(study: Study, population: Population, marks: list[Bools]) -> float:
+    whole = sum(weights.sum() for _, weights in population.parts(study))
+    return float(sum(weights.sum() for _, weights in _parts(study, population, marks)) / whole)
+
+
+def _describe(
+    study: Study,
+    population: Population,
+    kept: list[Bools],
+    reasons: dict[str, float],
+    new_levels: Sequence[tuple[int, Any, Bools]],
+) -> LeftOut:
+    if new_levels and (target := population.target) is not None:
+        values = target.covariates.values.copy()
+        for j, _, rows in new_levels:
+            values[rows, j] = -1  # none of the study's levels
+        target = replace(target, covariates=Table(values, target.covariates.encoding))
+        population = replace(population, target=target)
+    gone = [~own for own in kept]
+    stay, go = _profiles(study, population, kept)
+    groups = {"Kept": stay, "Left out": go}
+    masks = [np.zeros(sample.n_given, dtype=bool) for sample in population.samples(study)]
+    for mask, sample, own in zip(masks, population.samples(study), gone, strict=True):
+        mask[slice(None) if sample.kept is None else sample.kept] = own
+        mask.flags.writeable = False
+    return LeftOut(
+        _share(study, population, gone),
+        tuple(f"{share:.1%} {why}" for why, share in reasons.items()),
+        Characteristics._of_groups(
+            {name: of_profile(own, study.covariates, own.size) for name, own in groups.items()}
+        ),
+        masks[0],
+        masks[1] if masks[1:] else None,
+    )
+
+
+def _numbered(study: Study) -> Study:
+    """Let the rows remember their places in the input, as after rows of weight zero."""
+    return replace(study, kept=np.arange(len(study)) if study.kept is None else study.kept)

@@ -1,0 +1,1 @@
+"""Single estimates with their intervals: ours, published ones, and comparisons of the two."""

@@ -1,0 +1,114 @@
+"""Simulated treatment comparison, and its doubly robust form."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from scipy.special import expit
+from sklearn.dummy import DummyRegressor
+
+import sktransport as skt
+from sktransport.samples.reading import Design, read_study
+from sktransport.samples.simulation import simulate
+from tests.simulated import censored_trial, event_rate, least_squares, trial, with_glms
+
+MODELLED = [skt.TransportImputation, skt.TransportDR, skt.TransportTMLE]
+
+
+def mixed(n, rng):
+    z = rng.multivariate_normal(np.zeros(5), 0.5 * np.eye(5) + 0.5, n)
+    stage = np.array(["late", "early", "middle"])[np.digitize(z[:, 3], [-0.5, 0.5])]
+    numbers = {"age": 50 + 10 * z[:, 0], "cost": np.exp(z[:, 1]), "bmi": 27 + 4 * z[:, 4]}
+    return pd.DataFrame(numbers | {"male": (z[:, 2] > 0) * 1, "stage": stage})
+
+
+def simulated(X, summary):
+    study = read_study(X, np.arange(len(X)), None, None, Design())
+    rows = simulate(study, summary, 10_000, np.random.default_rng(0)).covariates
+    return rows.encoding.restore(rows.values, {})
+
+
+def test_the_rows_have_the_table_s_margins_and_the_study_s_correlations():
+    X, shares = mixed(3000, np.random.default_rng(0)), {"male": 0.7, "stage": {"late": 0.1}}
+    means, sds = {"age": 61, "cost": 0.7}, {"age": 6, "cost": 1.1}
+    rows = simulated(X, skt.TargetSummary(100, means, sds, shares, {"bmi": 30, "age": 60}))
+    assert rows[["age", "cost"]].mean().to_dict() == pytest.approx(means)
+    assert rows[["age", "cost"]].std().to_dict() == pytest.approx(sds, rel=1e-3)
+    assert rows[["bmi", "age"]].median().tolist() == pytest.approx([30, 60], abs=0.02)
+    assert (rows.male.mean(), (rows.stage == "late").mean()) == (0.7, 0.1)
+    assert rows.cost.min() > 0
+    assert stats.spearmanr(rows.age, rows.cost)[0] == pytest.approx(0.48, abs=0.04)
+
+    alike = simulated(X, skt.TargetSummary(100, {"age": X.age.mean()}))
+    ours, theirs = (pd.get_dummies(own).astype(float).corr("spearman") for own in (alike, X))
+    assert ours.to_numpy() == pytest.approx(theirs.to_numpy(), abs=0.05)
+
+
+def test_with_a_linear_model_it_is_the_regression_on_the_published_covariates():
+    data = trial()
+    summary = skt.TargetSummary(300, {"age": 0.5}, proportions={"female": 0.6})
+    X = data.X.assign(score=data.X.score + data.X.age)
+    result = skt.TransportImputation(n_bootstrap=2).fit(X, data.y).estimate(summary)
+    by_hand = least_squares(X[["age", "female"]], data.y)([[0.5, 0.6]])[0]
+    assert result.estimate == pytest.approx(by_hand)
+    assert "simulated from the others: score" in result.methods
+    assert "a published table of 300 people" in str(result)
+
+
+@pytest.mark.parametrize("cls", MODELLED)
+def test_the_odds_ratio_is_marginal(cls):
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=(40_000, 1)), rng.integers(2, size=40_000)
+    y = rng.binomial(1, expit(2 * x[:, 0] + arm))
+    model = with_glms(cls, n_bootstrap=2, n_repeats=1).fit(x, y, arm)
+    found = model.estimate(skt.TargetSummary(1000, {0: 0.3}, {0: 0.9})).odds_ratio().estimate
+    risks = [stats.norm(0.3, 0.9).expect(lambda x, a=a: expit(2 * x + a)) for a in (0, 1)]
+    assert found == pytest.approx(risks[1] / (1 - risks[1]) * (1 - risks[0]) / risks[0], rel=0.06)
+
+
+def test_with_a_useless_outcome_model_the_doubly_robust_form_is_maic():
+    data, summary = trial(), skt.TargetSummary(80, {"age": 0.5}, {"age": 0.9})
+    maic, robust = (
+        model.fit(data.X, data.y, data.treatment).estimate(summary)
+        for model in (
+            skt.TransportWeighting(),
+            skt.TransportDR(DummyRegressor(), cv=1, max_weight=None, inference="influence"),
+        )
+    )
+    assert robust.estimate == pytest.approx(maic.estimate)
+    # The table's own part is read off different rows.
+    ours, theirs = (own.workings.components["study"].covariance for own in (robust, maic))
+    assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize(("n_study", "n_published"), [(150, 3000), (600, 40)])
+def test_intervals_count_both_samples_and_a_covariate_that_was_not_published(n_study, n_published):
+    results = []
+    for seed in range(200):
+        data = trial(n_study, n_published, seed)
+        summary = skt.TargetSummary(n_published, data.X_target[["age", "female"]].mean())
+        model = skt.TransportDR("glm", n_repeats=1).fit(data.X, data.y + 2 * data.X.score)
+        results.append(model.estimate(summary))
+    error = np.sqrt(np.mean([result.std_error**2 for result in results]))
+    assert error == pytest.approx(np.std([r.estimate for r in results]), rel=3 / np.sqrt(2 * 200))
+
+
+@pytest.mark.parametrize("cls", MODELLED)
+def test_curves_with_gaps_weights_and_clusters_reach_a_table(cls):
+    data, rows = censored_trial(1500, 20_000), np.arange(1500)
+    X = data.X.assign(score=data.X.score.mask(rows % 20 == 0))
+    summary = skt.TargetSummary(500, data.X_target.mean(), data.X_target.std())
+    model = with_glms(cls, n_imputations=2, n_repeats=1, n_bootstrap=20)
+    model.fit(X, data.y, data.treatment, rows // 5, event=data.event, sample_weight=1 + rows % 2)
+    risk = model.estimate(summary).risk(3).mean(1)
+    truth = 1 - np.exp(-3 * event_rate(data.X_target, 1)).mean()
+    assert abs(risk.estimate - truth) < 3 * risk.std_error < 0.15
+
+
+def test_a_table_in_other_units_is_refused_and_a_far_one_warns():
+    data = trial()
+    model = skt.TransportImputation(n_bootstrap=2).fit(data.X, data.y)
+    with pytest.raises(skt.InputError, match=r"no overlap.*'age'"):
+        model.estimate(skt.TargetSummary(100, {"age": 60}))
+    with pytest.warns(skt.OverlapWarning, match="'age'"):
+        model.estimate(skt.TargetSummary(100, {"age": 2.8}))
