@@ -36,6 +36,14 @@ def test_a_page_s_code_runs_from_top_to_bottom(page, tmp_path, monkeypatch):
     assert len(namespace) > 2
 
 
+def test_the_readme_shows_what_its_example_prints(capsys):
+    readme, names = (ROOT / "README.md").read_text(), {}
+    exec(BLOCK.search(readme)[1], names)
+    shown = re.search(r"```text\n(TransportDR.*?)\.\.\.\n", readme, re.DOTALL)[1]
+    assert capsys.readouterr().out.startswith(shown)
+    assert f"true effect is {names['trial'].truth:.2f}" in readme
+
+
 def test_the_examples_in_docstrings_give_what_they_show():
     results = [doctest.testmod(importlib.import_module(name)) for name in MODULES]
     assert sum(result.attempted for result in results) > 10

@@ -24,9 +24,9 @@ _TRANSPORT = {
     for name in ("DR", "TMLE", "Imputation", "Weighting")
 }
 _INDIRECT = {
-    "maic": _TRANSPORT["weighting"],
-    "stc": _TRANSPORT["imputation"],
     "dr": _TRANSPORT["dr"],
+    "stc": _TRANSPORT["imputation"],
+    "maic": _TRANSPORT["weighting"],
 }
 _PARAMETERS = {name for kind in _TRANSPORT.values() for name in kind().get_params()} - {"control"}
 

@@ -103,7 +103,9 @@ def write_result(
             click.echo(f"\nDiagnostics of {part.title}\n{part.diagnostics}", err=as_json)
     if options["report"] is not None:
         progress(f"Writing {options['report']}")
-        measure = None if comparisons else options["measure"]
+        measure = options["measure"]
+        if comparison is not None:  # show our side as it was compared, unless that is off a curve
+            measure = comparison.sides[0].measure if isinstance(result, Result) else None
         try:
             write_report(
                 result, options["report"], title=title, measure=measure, comparison=comparisons

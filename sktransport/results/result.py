@@ -267,8 +267,9 @@ class Result(ArmMeans):
                 lines.append(f"Unadjusted {str(name)[0].lower()}{str(name)[1:]}: {value}")
                 if (times := next(efficiencies, 0)) > 0:
                     lines.append(
-                        f"Precision gained: the variance is {1 / times:.0%} of the unadjusted, as "
-                        f"if the trial were {times:.2f} times the size."
+                        f"Precision {'gained' if times >= 1 else 'lost'}: the variance is "
+                        f"{1 / times:.0%} of the unadjusted, as if the trial were {times:.2f} "
+                        "times the size."
                     )
         return lines
 

@@ -76,7 +76,7 @@ def test_each_form_of_a_published_result_gives_the_library_s_comparison(study):
 
 
 @pytest.mark.parametrize(
-    "method", ["", "--method stc --bootstrap 20", "--method dr --library glm,mean"]
+    "method", ["", "--method stc --bootstrap 20 --library glm,mean", "--method maic"]
 )
 @pytest.mark.parametrize("text", [DRUG, DRUG + PLACEBO])
 def test_files_go_to_a_report_in_one_command(study, method, text):
@@ -89,10 +89,11 @@ def test_files_go_to_a_report_in_one_command(study, method, text):
 
 
 def test_a_file_from_notepad_and_labelled_codes_give_the_same(study):
-    plain = figures(TABLE + DRUG, BINARY)
-    assert figures(TABLE + DRUG, BINARY, encoding="utf-8-sig", newline="\r\n") == plain
+    line = f"{BINARY} --method maic"
+    plain = figures(TABLE + DRUG, line)
+    assert figures(TABLE + DRUG, line, encoding="utf-8-sig", newline="\r\n") == plain
     study.assign(sex=study.sex.map({0: "female", 1: "Male"})).to_csv("study.csv", index=False)
-    assert figures(TABLE.replace("1 = 0.6", "male = 0.6") + DRUG, BINARY) == pytest.approx(plain)
+    assert figures(TABLE.replace("1 = 0.6", "male = 0.6") + DRUG, line) == pytest.approx(plain)
 
 
 def test_times_to_an_event_compare_by_hazard_ratio_survival_or_rows():
