@@ -138,3 +138,9 @@ def test_a_model_or_a_missing_folder_is_refused(model, tmp_path):
         render_report(model)
     with pytest.raises(FileNotFoundError, match="no folder"):
         write_report(model.estimate(), tmp_path / "absent" / "report.html")
+
+
+def test_table_1_does_not_describe_a_target_of_two_people():
+    fitted = st.TransportDR("glm", "glm", cv=1).fit(X, Y, ARM)
+    pages = (render_report(fitted.estimate(X[:size])) for size in (5, 100))
+    assert ["Baseline characteristics" in page for page in pages] == [False, True]

@@ -136,6 +136,8 @@ def _read_curves(path: Path, roles: Roles, options: dict[str, Any]) -> Any:
     """Read a comparator's rows, whose times and status are named and coded as the study's."""
     if roles.time is None:
         raise InputError("--comparator has times to an event, so it needs --time.")
+    if options["method"] != "maic":
+        raise InputError("--comparator needs weighted rows for Cox's model. Pass --method maic.")
     others: Any = dict.fromkeys(["treatment", "control", "weights", "cluster", "strata"])
     roles = replace(roles, covariates=(), categorical=(), **others)
     file, _ = roles.open(path, **layout(options | {"skip_footer": None, "sheet": None}))

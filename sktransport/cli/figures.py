@@ -45,8 +45,10 @@ class Figures:
             ) from error
         try:
             _check_keys("The file", given, ["n", *_BASELINE, *_RESULTS])
+            if "n" not in given:
+                raise InputError("Begin with the table's number of people, as n = 300.")
             parts = {part: _section(given, part) for part in _BASELINE}
-            return cls(path, TargetSummary(given.get("n", 0), **parts), *_results(given))
+            return cls(path, TargetSummary(given["n"], **parts), *_results(given))
         except InputError as error:
             raise ClickException(f"{path}: {error}") from error
 
@@ -106,13 +108,14 @@ def _estimate(section: str, given: dict[str, Any]) -> tuple[Estimate, str]:
         return Estimate.from_counts(given["events"], given["n"], label=label), "events"
     if len(names) == 1:
         value = given[names[0]]
-        if quantity in ("risk", "survival") and not 0 <= value <= 1:
+        if (share := quantity in ("risk", "survival")) and not 0 <= value <= 1:
             raise InputError(
                 f"[{section}] has {quantity} = {value}; give a share, not a percentage."
             )
         if rest == {"low", "high"}:
             ends = given["low"], given["high"], scale
-            return Estimate.from_interval(value, *ends, measure=measure, label=label), quantity
+            own: Any = {"measure": measure, "label": label, "proportion": share}
+            return Estimate.from_interval(value, *ends, **own), quantity
         if rest == {"sd", "n"} and quantity == "mean" and given["n"] > 1:
             error, df = given["sd"] / math.sqrt(given["n"]), given["n"] - 1
             return Estimate(value, error, df=df, measure=measure, label=label), quantity

@@ -25,10 +25,22 @@ def table_for(figures: Figures, study: DataFile) -> TargetSummary:
     shares = dict(figures.table.proportions or {})
     for name, given in figures.by_level.items():
         labels.check_spellings(variable := Variable.read(study, name, "codes"))
-        where = f"{figures.path}: the level"
-        shares[name] = own = {labels.find_level(variable, k, where): v for k, v in given.items()}
-        if len(own) < len(given):
-            raise ClickException(f"{figures.path}: a level of {name!r} is given twice.")
+        shares[name] = own = dict[Any, float]()
+        for text, share in given.items():
+            try:
+                level = labels.find_level(variable, text, f"{figures.path}: the level")
+            except ClickException:
+                if share:
+                    raise
+                continue  # no one has it in either trial
+            if own.setdefault(level, share) != share:
+                raise ClickException(f"{figures.path}: {name!r} has {level!r} twice.")
+    for name in shares.keys() - figures.by_level.keys():
+        if (variable := Variable.read(study, name, "either")).coded or not variable.numeric:
+            raise ClickException(
+                f"{figures.path}: {name!r} has {variable.describe()}, so give the share of a "
+                f'level, as {name} = {{ "{variable.levels[-1]}" = {shares[name]} }}.'
+            )
     return replace(figures.table, proportions=shares)
 
 

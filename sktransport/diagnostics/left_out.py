@@ -38,7 +38,7 @@ class LeftOut(Printable):
     def _sentence(self) -> str:
         return (
             f"Restricted to the study's support, which left out {self.share:.1%} of the "
-            f"population: {'; '.join(self.reasons)}. The result describes the rest."
+            f"whole population: {'; '.join(self.reasons)}. The result describes the rest."
         )
 
     def _blocks(self) -> list[Block]:

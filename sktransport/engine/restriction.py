@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sktransport._messages import InputError, arg
+from sktransport._numbers import decimals_for
 from sktransport._threads import one_thread
 from sktransport._typing import Bools, Ints
 from sktransport.diagnostics.characteristics import Characteristics, of_profile
 from sktransport.diagnostics.left_out import LeftOut
-from sktransport.diagnostics.overlap import refuse_recoded
+from sktransport.diagnostics.overlap import find_concerns, refuse_recoded
 from sktransport.diagnostics.support import Support
 from sktransport.engine.fit import FittedStudy, fit, fit_splits
 from sktransport.engine.settings import Settings
@@ -29,12 +30,14 @@ from sktransport.samples.population import Population
 from sktransport.samples.profile import Profile, name_largest, standardized_difference
 from sktransport.samples.sample import Sample, Study
 from sktransport.samples.table import Table
+from sktransport.samples.units import effective_size
 
 _MOST_ROUNDS, _FOLDS = 8, 5
 _CHANCE = 0.01
-_NEGLIGIBLE = 0.05  # a share of the population with too large a weight
+_NEGLIGIBLE = 0.1  # a share of the population with too large a weight
 _SHARE_FOR_ONE_ROW = 0.02  # of the population, which is never too large a weight
 _FEWEST_ROWS = 10
+_SHIFT = 0.5  # in standard deviations: a covariate that sets those who are left out apart
 
 
 class Finding(NamedTuple):
@@ -42,6 +45,8 @@ class Finding(NamedTuple):
 
     reason: str
     rows: list[Bools]
+    columns: Sequence[int]
+    """The covariates that it rests on."""
     limit: str = ""
     """The end of the reason, which a later round replaces."""
 
@@ -61,25 +66,25 @@ def restrict_to_support(
     reasons: dict[str, tuple[str, float]] = {}
 
     def leave_out(findings: list[Finding], rows: list[Ints]) -> None:
-        for reason, marks, limit in findings:
+        for reason, marks, _, limit in findings:
             before = _share(study, population, kept)
             for own, among, marked in zip(kept, rows, marks, strict=True):
                 own[among[marked]] = False
             if lost := before - _share(study, population, kept):
                 reasons[reason] = reason + limit, lost + reasons.get(reason, ("", 0))[1]
 
-    none = np.zeros(len(study), dtype=bool)
-    findings = [
-        Finding(f"with {names[j]} = {level}", [none, rows]) for j, level, rows in new_levels
-    ]
-    leave_out(findings, [np.arange(len(sample)) for sample in samples])
-    for turn in range(_MOST_ROUNDS + 1):
+    none, trimmed = np.zeros(len(study), dtype=bool), False
+    findings = [Finding(f"with {names[j]} = {v}", [none, own], [j]) for j, v, own in new_levels]
+    rows, part = [np.arange(len(sample)) for sample in samples], (study, population)
+    for _ in range(_MOST_ROUNDS):
+        leave_out([*findings, *_unknown(findings, part[1].samples(part[0]))], rows)
         rows = [np.flatnonzero(own) for own in kept]
         part = _covariates_alone(study, population, rows)
         _check_enough(*part, dict(reasons.values()))
-        if turn == _MOST_ROUNDS or not (findings := _unsupported(*part, settings)):
+        if not (findings := _beyond_ranges(*part, settings)):
+            findings, trimmed = _too_heavy(*part, settings, trimmed), True
+        if not findings:
             break
-        leave_out(findings, rows)
     if not reasons:
         return fitted, population
 
@@ -96,19 +101,21 @@ def restrict_to_support(
 def _covariates_alone(
     study: Study, population: Population, rows: list[Ints]
 ) -> tuple[Study, Population]:
-    """Take these rows, with no outcomes, and the study's medians in any gaps."""
-    filled = study.covariates.filled
-    plain = replace(
-        Study(**study.parts()),
-        covariates=filled(study.covariates),
-        outcome=np.zeros(len(study)),
-        binary=False,
-        causes=(),
-    )
-    if (target := population.target) is not None:
-        target = replace(target, covariates=filled(target.covariates))
-    population = replace(population, target=target, subgroups=None)
-    return plain.take(rows[0]), population.take(rows[0], rows[-1])
+    """Take these rows, with no outcomes."""
+    plain = replace(Study(**study.parts()), outcome=np.zeros(len(study)), binary=False, causes=())
+    return plain.take(rows[0]), replace(population, subgroups=None).take(rows[0], rows[-1])
+
+
+def _unknown(findings: list[Finding], samples: list[Sample]) -> Iterator[Finding]:
+    """Find those whom a gap hides from a reason that holds for others in their sample.
+
+    Imputed from the rest, they would be taken for people whom the study supports.
+    """
+    for _, marks, columns, _ in findings:
+        for j in columns:
+            pairs = zip(samples, marks, strict=True)
+            gaps = [np.isnan(own.covariates.values[:, j]) & marked.any() for own, marked in pairs]
+            yield Finding(f"with {samples[0].covariates.encoding.names[j]} missing", gaps, [j])
 
 
 def _check_enough(study: Study, population: Population, reasons: dict[str, float]) -> None:
@@ -120,16 +127,18 @@ def _check_enough(study: Study, population: Population, reasons: dict[str, float
         )
 
 
-def _unsupported(study: Study, population: Population, settings: Settings) -> list[Finding]:
-    """Find those beyond a covariate's range or, if there are none, those too heavily weighted."""
-    support = Support.of(study, population, settings.randomised)
-    beyond = support.beyond_columns()
-    refuse_recoded(support, beyond)
-    samples = population.samples(study)
-    findings = list(_beyond_ranges(support, support.beyond_chance(beyond, _CHANCE) > 0, samples))
-    if findings or (settings.randomised and population.target is None):
-        return findings
-
+def _too_heavy(
+    study: Study, population: Population, settings: Settings, again: bool
+) -> list[Finding]:
+    """Find those with too large a weight. A cut makes a new tail, so a second needs a warning."""
+    if settings.randomised and population.target is None:
+        return []
+    filled = study.covariates.filled
+    if (target := population.target) is not None:
+        target = replace(target, covariates=filled(target.covariates))
+    study = replace(study, covariates=filled(study.covariates))
+    population = replace(population, target=target)
+    support, samples = Support.of(study, population, settings.randomised), population.samples(study)
     known = "observed" if settings.randomised else None
     learners = Learners(None, "auto", None if known else "auto", treatment_probability=known)
     own = replace(settings, rule=OneStep(), learners=suit_to_study(learners, study))
@@ -138,7 +147,10 @@ def _unsupported(study: Study, population: Population, settings: Settings) -> li
     (classifier,) = fit_classifiers([split], population, "auto", settings.workers)
     (term,) = read_terms(split, population, classifier, own).terms
     limits = own.bounds(term, study).used.clip(min=_SHARE_FOR_ONE_ROW * len(study))
-    unseen = support.beyond_chance(support.beyond_weights(term), _CHANCE).ravel() > 0
+    beyond, sizes = support.beyond_weights(term), effective_size(term.weights)
+    if again and not find_concerns(support, support.beyond_columns(), beyond, sizes):
+        return []
+    unseen = support.beyond_chance(beyond, _CHANCE).ravel() > 0
     largest = (term.study.weights * support.reference).max(axis=0)
     limits = np.where(unseen, np.minimum(limits, largest), limits)
     marks: list[Any] = [
@@ -146,26 +158,49 @@ def _unsupported(study: Study, population: Population, settings: Settings) -> li
     ]
     if term.population.mean(marks[1]) <= _NEGLIGIBLE:
         return []
+    if not term.population.mean(~marks[1]):
+        return [Finding("unlike anyone in the study", [np.ones(len(s), bool) for s in samples], [])]
     marks = [marks[0], marks[1][-len(samples[-1]) :]][: len(samples)]
     stay, go = _profiles(study, population, [~own for own in marks])
     shifts = standardized_difference(go.means, stay.means, stay.variances)
     whom = "the study" if settings.randomised or len(study.arms) == 1 else "one of the arms"
     chiefly = name_largest(shifts, go.covariates)
-    return [Finding(f"unlike nearly everyone in {whom}, chiefly in ", marks, chiefly)]
+    sources = np.array(study.covariates.encoding.sources(every_level=True))
+    columns = np.unique(sources[np.abs(shifts) > _SHIFT]).tolist()
+    return [Finding(f"unlike nearly everyone in {whom}, chiefly in ", marks, columns, chiefly)]
 
 
-def _beyond_ranges(support: Support, counted: Bools, samples: list[Sample]) -> Iterator[Finding]:
-    encoding, (lows, highs) = samples[0].covariates.encoding, support.ranges
+def _beyond_ranges(study: Study, population: Population, settings: Settings) -> list[Finding]:
+    """Find those beyond a covariate's range, where they are more than chance would give."""
+    support, encoding = (
+        Support.of(study, population, settings.randomised),
+        study.covariates.encoding,
+    )
+    refuse_recoded(support, beyond := support.beyond_columns())
+    counted, (lows, highs), findings = (
+        support.beyond_chance(beyond, _CHANCE) > 0,
+        support.ranges,
+        [],
+    )
     levels = [level for column in encoding.columns for level in column.features(True)]
     for k in np.flatnonzero(counted.any(axis=0)):
         j, label = encoding.sources(every_level=True)[k], support.labels[k]
         low, high = lows[counted[:, k], k].max(), highs[counted[:, k], k].min()
-        columns = [sample.covariates.values[:, j] for sample in samples]
+        columns = [sample.covariates.values[:, j] for sample in population.samples(study)]
         if levels[k] is None:
-            yield Finding(f"with {label} below ", [x < low for x in columns], f"{low:,.6g}")
-            yield Finding(f"with {label} above ", [x > high for x in columns], f"{high:,.6g}")
+            below, above = [x < low for x in columns], [x > high for x in columns]
+            findings.append(Finding(f"with {label} below ", below, [j], _roughly(low, high - low)))
+            findings.append(Finding(f"with {label} above ", above, [j], _roughly(high, high - low)))
         elif high == 0:  # if a level is all that an arm has, the others are left out in turn
-            yield Finding(f"with {label.replace('=', ' = ', 1)}", [x == levels[k] for x in columns])
+            rows = [x == levels[k] for x in columns]
+            findings.append(Finding(f"with {label.replace('=', ' = ', 1)}", rows, [j]))
+    return findings
+
+
+def _roughly(limit: float, span: float) -> str:
+    """Round a limit, which is one person's value, to two digits of the range."""
+    rounded = round(limit, decimals_for([limit], [abs(span)]) or 0) if span else limit
+    return "about " * bool(rounded != limit) + f"{rounded + 0:,.10g}"
 
 
 def _parts(study: Study, population: Population, marks: list[Bools]) -> list[tuple[Table, Any]]:

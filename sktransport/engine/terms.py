@@ -36,7 +36,8 @@ def read_terms(
     """Give a term for each kind of outcome; a raw weight is r over the chance of being seen."""
     study, models = fit.study, [fit.held_out]
     labels = fold_labels(fit, population) if classifier is None else classifier.folds
-    population = population.given(study, fit.held_out.propensity, settings.rule.doubly_robust)
+    corrected = settings.rule.doubly_robust and not settings.randomised
+    population = population.given(study, fit.held_out.propensity, corrected)
     if population.target is not None:
         models.append(fit.at(population.target.covariates, labels[1]))
     ratios = population_ratios(study, population, fit.held_out.propensity, classifier)

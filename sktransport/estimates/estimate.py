@@ -7,7 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from scipy.special import betaincinv, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import betaincinv, logit, ndtr, ndtri, stdtr, stdtrit
 
 from sktransport._messages import InputError, check_one_of
 from sktransport._numbers import decimals_for, format_interval, format_number, state_p
@@ -105,6 +105,7 @@ class Estimate:
         *,
         measure: str | None = None,
         label: str = "",
+        proportion: bool = False,
     ) -> Self:
         """Make an estimate from a published normal confidence interval.
 
@@ -118,6 +119,9 @@ class Estimate:
             The interval's level.
         measure, label : str, optional
             As in the class.
+        proportion : bool, default=False
+            It is a risk or a survival, whose interval may be uneven. Its width is then read on
+            the logit scale.
 
         Returns
         -------
@@ -127,12 +131,19 @@ class Estimate:
             raise InputError(
                 f"({low}, {high}) is not an interval for {estimate} on the {scale} scale."
             )
+        if proportion and 0 < low <= high < 1:
+            on_logit = (logit(high) - logit(low)) / (2 * quantile(level, math.inf))
+            std_error = float(on_logit * estimate * (1 - estimate))
+            return cls(
+                estimate, std_error, limits=(0, 1), proportion=True, measure="mean", label=label
+            )
         lower, centre, upper = (math.log(v) if scale == "log" else v for v in (low, estimate, high))
         width = upper - lower
         if abs(centre - (lower + upper) / 2) > width / 8:  # more than rounding explains
             raise InputError(
                 f"{estimate} is not in the middle of ({low}, {high}) on the {scale} scale. A ratio "
-                "needs scale='log'; for any other uneven interval, give Estimate a standard error."
+                "needs scale='log', and a risk proportion=True; for any other uneven interval, "
+                "give its std_error."
             )
         std_error = width / (2 * quantile(level, math.inf))
         return cls(estimate, std_error, scale, measure=measure, label=label)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
-from sktransport._messages import InputError, check_one_of
+from sktransport._messages import InputError, arg, check_one_of
 from sktransport._tables import Listing, Printable
 from sktransport.estimates.estimate import SCALES, Estimate, quantile
 from sktransport.estimates.listing import Quantity, list_estimates
@@ -46,6 +46,7 @@ class IndirectComparison(Printable, Estimate):
         for given in (known, outcomes):
             if len(set(given)) > 1:
                 raise InputError(f"versus compares like with like, but these are {given}.")
+        _check_alike(ours := _as_a_side(ours), theirs := _as_a_side(theirs))
         linear = ours.scale == "identity"
         anchored = (known != ["mean"] * len(known)) if known else None if linear else True
         wanted = measure or (
@@ -140,6 +141,34 @@ def describe(estimate: Estimate) -> str:
     return heading + (estimate.label and f" ({estimate.label})")
 
 
+def _as_a_side(estimate: Estimate) -> Estimate:
+    """Take a comparison of a trial's two arms as its effect, in which neither arm is ours."""
+    if not isinstance(estimate, IndirectComparison) or not estimate.sides:
+        return estimate
+    treated, control = (side.label for side in estimate.sides)
+    if estimate.anchored:
+        return estimate
+    named = f"{treated or 'theirs'} vs {control or 'control'}" if treated or control else ""
+    return replace(estimate, label=named)
+
+
+def _check_alike(ours: Estimate, theirs: Estimate) -> None:
+    """Refuse a figure that ours shows to be in other units, or against another comparator."""
+    low, high = ours.limits
+    if not low <= theirs.estimate <= high or theirs.std_error > high - low:
+        raise InputError(
+            f"{describe(theirs)} is {theirs.estimate:g} with a standard error of "
+            f"{theirs.std_error:g}, but can only lie between {low:g} and {high:g}. Give shares "
+            "and not percentages, and times in the study's units."
+        )
+    (arm, _, anchor), (_, _, other) = (own.label.rpartition(" vs ") for own in (ours, theirs))
+    if arm and theirs.label != other and other.casefold() == arm.casefold() != anchor.casefold():
+        raise InputError(
+            f"The effects must be against the same comparator, but are {ours.label!r} and "
+            f"{theirs.label!r}. Check {arg('control')}."
+        )
+
+
 def _on_log_scale(mean: Estimate, odds: bool) -> Estimate:
     """Take the logarithm of a mean or of its odds, by the delta method."""
     if refusal := mean._undefined.get("odds_ratio" if odds else "ratio"):
@@ -147,7 +176,8 @@ def _on_log_scale(mean: Estimate, odds: bool) -> Estimate:
     if not 0 < (value := mean.estimate) < (1 if odds else math.inf):
         raise InputError(
             f"The {'odds ratio' if odds else 'ratio'} is undefined: {describe(mean)} is {value:g}, "
-            f"and must be {'a risk between 0 and 1' if odds else 'positive'}. Use the difference."
+            f"and must be {'a risk between 0 and 1' if odds else 'positive'}. Use "
+            f"{arg('measure=' + repr('difference'))}."
         )
     rest = 1 - value if odds else 1
     return Estimate(

@@ -37,7 +37,7 @@ def make_library(name: str, *, classifier: bool, random_state: Any = 0) -> Learn
     if name not in LIBRARIES:
         raise ValueError(
             f"There is no library named {name!r}. Use one of {', '.join(map(repr, LIBRARIES))}, "
-            "a list of learners' names, or a scikit-learn estimator."
+            "a list of learners' names such as ['SL.glm'], or a scikit-learn estimator."
         )
     super_learner = SuperLearnerClassifier if classifier else SuperLearnerRegressor
     if name not in MEMBERS:

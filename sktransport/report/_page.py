@@ -28,6 +28,7 @@ from sktransport.results.subgroup_curves import AnyResult
 from sktransport.results.survival import SurvivalResult
 
 _TIMES_DRAWN = 101
+_FEW_PEOPLE = 5
 _PACKAGES = ("scikit-learn", "numpy", "scipy")
 
 
@@ -162,10 +163,13 @@ def _evidence(result: Result | SurvivalResult) -> dict[str, Any]:
     sensitivities = [
         own.sensitivity(arm=arm) for own in examined for arm in result.arms[1:] or [None]
     ]
+    table = result.diagnostics.characteristics
     return {
         "curves": curves,
         "methods": result.methods,
         "diagnostics": result.diagnostics,
+        # The mean and SD of very few people would give their values away.
+        "characteristics": table if len(table) and min(table.rows[0][2:]) > _FEW_PEOPLE else (),
         "balance_tables": {
             comparison: Listing.of(
                 {name: cell for name, cell in row.items() if name != "comparison"} for row in rows

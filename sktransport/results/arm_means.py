@@ -107,6 +107,8 @@ class ArmMeans(Printable):
             raise InputError(f"Say which arm's mean: mean(arm), with arm in {list(self.arms)}.")
         position = 0 if arm is None else arm_position(self.arms, arm)
         undefined = {} if self.binary else {"odds_ratio": _NOT_BINARY}
+        if self._signed:
+            undefined["ratio"] = "The outcome has negative values, so use the difference."
         # A model may smooth an arm with no events to just above zero: no basis for a ratio.
         if self.binary and (shown := self._constant_outcomes[position]) in (0, 1):
             why = f"That ratio is undefined: every outcome is {shown:g}. Use the difference."

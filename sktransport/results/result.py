@@ -235,7 +235,10 @@ class Result(ArmMeans):
             "unadjusted": figures(self.unadjusted),
             "joint_test": asdict(self.joint_test()) if self.arms[2:] and not withheld else None,
             "relative_efficiency": None if withheld else self._efficiencies() or None,
-            "share_left_out": description.share_left_out,
+            # A restriction's share is known only for all the subgroups together.
+            "share_left_out": None
+            if description.subgroup and self.left_out
+            else description.share_left_out,
             "study": asdict(SampleCounts.of(study)) | {"missing_outcomes": missing},
             "target": None if description.target is None else asdict(description.target),
             "effective_sample_size": list(diagnostics.effective_sample_size.values()),
@@ -275,7 +278,9 @@ class Result(ArmMeans):
 
     def _efficiencies(self) -> list[float]:
         """Give each arm's against the control, where there are any."""
-        arms = self.arms[1:] if self._description.within_trial else ()
+        facts = self._description
+        whole = facts.within_trial and facts.learners and facts.population in ("ATE", "ATO")
+        arms = self.arms[1:] if whole else ()
         return [self.relative_efficiency(arm) for arm in arms]
 
     def _around(self, table: list[Block], notes: list[str]) -> list[Block]:

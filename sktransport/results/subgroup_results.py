@@ -128,7 +128,8 @@ class SubgroupResults(BySubgroup[Result]):
         shared = self._shareable()
         subgroups = [{"level": plain_label(k)} | result.to_dict() for k, result in self.items()]
         test = asdict(shared.heterogeneity()) if len(shared) > 1 else None
-        return {"by": self.by, "subgroups": subgroups, "heterogeneity": test}
+        plain = {"by": self.by, "subgroups": subgroups, "heterogeneity": test}
+        return plain | {"share_left_out": self._description.share_left_out}
 
     def _shareable(self) -> Self:
         """Keep the subgroups whose figures reveal no one's outcome."""

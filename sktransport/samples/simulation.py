@@ -16,6 +16,7 @@ from sktransport.samples.table import Table
 from sktransport.samples.units import weighted_median
 
 _FEW_VALUES = 10  # a number with no more keeps them, and only their shares change
+_HEAP, _ROWS_OF_A_HEAP = 0.05, 3  # so does one with this much at its least or greatest value
 _POWERS = 0.05, 20
 _LARGEST_CORRELATION = 0.999
 
@@ -47,7 +48,7 @@ def _margins(
     figures = _by_column(summary, table)
     smooth = [
         j in table.encoding.numeric_columns
-        and len(np.unique(x)) > _FEW_VALUES
+        and _can_move(x)
         and all(moment.statistic != "share" for moment in figures.get(j, ()))
         for j, x in enumerate(values.T)
     ]
@@ -71,6 +72,13 @@ def _margins(
             level = np.unique(values[:, j], return_inverse=True)[1]
             shares[j] = (np.bincount(level, weights).clip(0) / np.bincount(level))[level]
     return list(zip(values.T, shares, smooth, strict=True))
+
+
+def _can_move(x: Floats) -> bool:
+    """Whether a number has many values, and no heap at a floor or a ceiling, such as zero."""
+    counts = np.unique(x, return_counts=True)[1]
+    heap = counts[[0, -1]].max() >= max(_HEAP * len(x), _ROWS_OF_A_HEAP)
+    return len(counts) > _FEW_VALUES and not heap
 
 
 def _by_column(summary: TargetSummary, table: Table) -> dict[int, list[Moment]]:

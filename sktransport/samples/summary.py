@@ -192,6 +192,9 @@ def _proportions(table: Table, key: Any, shares: float | Mapping[Any, float]) ->
         if level in shares:
             indicator = x == (code if column.levels else level)
             share = shares[level] / (total if complete else 1)
-            yield Moment(
-                column.name, f"{column.name}={level}", indicator.astype(float), share, "share"
+            label = (
+                str(column.name)
+                if levels == (0, 1) and level == 1 and not column.levels
+                else f"{column.name}={level}"
             )
+            yield Moment(column.name, label, indicator.astype(float), share, "share")

@@ -93,7 +93,12 @@ def test_a_file_from_notepad_and_labelled_codes_give_the_same(study):
     plain = figures(TABLE + DRUG, line)
     assert figures(TABLE + DRUG, line, encoding="utf-8-sig", newline="\r\n") == plain
     study.assign(sex=study.sex.map({0: "female", 1: "Male"})).to_csv("study.csv", index=False)
-    assert figures(TABLE.replace("1 = 0.6", "male = 0.6") + DRUG, line) == pytest.approx(plain)
+    assert (
+        'sex = { "female" = 0.6 }' in run(TABLE.replace("{ 1 = 0.6 }", "0.6") + DRUG, line).stderr
+    )
+    assert figures(TABLE.replace("1 = 0.6", "male = 0.6, other = 0") + DRUG, line) == pytest.approx(
+        plain
+    )
 
 
 def test_times_to_an_event_compare_by_hazard_ratio_survival_or_rows():
@@ -142,6 +147,8 @@ def test_times_to_an_event_compare_by_hazard_ratio_survival_or_rows():
         (TABLE.replace("sds", "sd") + DRUG, BINARY, "has 'sd', which is none of"),
         (TABLE.replace("age", "agee") + DRUG, BINARY, "no column 'agee'"),
         (TABLE.replace("1 = 0.6", "men = 0.6") + DRUG, BINARY, "'men' is not a value of 'sex'"),
+        (TABLE + DRUG + PLACEBO + 'name = "1"', BINARY, "same comparator"),
+        (TABLE + DRUG.replace("60", "0"), BINARY, "--measure difference"),
         (TABLE.replace("n = 300", "") + DRUG, BINARY, "number of people"),
     ],
 )

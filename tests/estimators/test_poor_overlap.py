@@ -87,7 +87,7 @@ def test_a_restricted_result_is_that_of_the_rows_that_were_kept(cls):
     assert (left_out.target == old).all()
     assert not left_out.study.any()
     assert left_out.share == pytest.approx(np.average(old, weights=weights))
-    assert left_out.reasons == (f"{left_out.share:.1%} with age above {data.X.age.max():.6g}",)
+    assert left_out.reasons == (f"{left_out.share:.1%} with age above about 0.6",)
     means = [np.average(data.X_target.age, weights=weights * own) for own in (~old, old)]
     assert left_out.characteristics.rows[1][2:] == pytest.approx(means)
     by_hand = run(with_glms(cls), data, sample_weight=weights * ~old)
@@ -195,3 +195,34 @@ def test_a_regime_s_target_can_be_restricted():
     target = data.X[data.baseline]
     curves = model.fit(data.X[target.W1 < 0.5]).estimate(target, restrict=True)
     assert (curves.left_out.target == (target.W1 >= 0.5)).all()
+
+
+@pytest.mark.parametrize("shares", [[0.3, 0.3, 0.4], [0.4, 0.3, 0.3]])
+def test_a_gap_does_not_hide_someone_who_could_only_be_treated(shares):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=4000), "g": rng.choice(list("abc"), 4000, p=shares)})
+    always, gaps = (X.g == "c").to_numpy(), np.arange(4000) % 10 == 0
+    arm = (rng.random(4000) < 0.5) | always
+    y = X.x + arm + 3 * always + rng.normal(size=4000)
+    model = with_glms(skt.TMLE, n_imputations=2).fit(X.assign(g=X.g.mask(gaps)), y, arm)
+    result = model.estimate(restrict=True)
+    assert (result.left_out.study == always | gaps).all()
+    assert result.left_out.reasons[1] == "10.0% with g missing"
+    assert abs(result.estimate - 1) < 3 * result.std_error
+
+
+def test_one_cut_of_the_weights_does_not_lead_to_another_and_another():
+    for seed in range(4):
+        data, rng = trial(seed=seed), np.random.default_rng(seed)
+        X = data.X.assign(site=rng.choice(list("abc"), 400))
+        site = np.where(data.X_target.female & (rng.random(600) < 0.5), "b", "a")
+        model = with_glms(skt.TransportDR).fit(X, data.y, data.treatment)
+        result = model.estimate(data.X_target.assign(site=site), restrict=True)
+        assert result.to_dict()["share_left_out"] < 1 / 3
+
+
+def test_in_a_trial_the_overlap_population_is_everyone():
+    model, data = skt.TMLE("glm", treatment_probability="observed"), trial()
+    data = changed(data, treatment=np.arange(400) % 6 > 0)
+    ate, ato = (run(model, data, estimand=own) for own in ("ATE", "ATO"))
+    assert (ato.estimate, ato.std_error) == pytest.approx((ate.estimate, ate.std_error))

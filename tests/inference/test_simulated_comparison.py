@@ -112,3 +112,14 @@ def test_a_table_in_other_units_is_refused_and_a_far_one_warns():
         model.estimate(skt.TargetSummary(100, {"age": 60}))
     with pytest.warns(skt.OverlapWarning, match="'age'"):
         model.estimate(skt.TargetSummary(100, {"age": 2.8}))
+
+
+def test_a_heap_at_a_floor_or_a_ceiling_stays_there():
+    rng = np.random.default_rng(0)
+    X = mixed(1000, rng).assign(packs=rng.gamma(2, 10, 1000) * (rng.random(1000) < 0.4))
+    X["score"] = (X.age + rng.normal(30, 10, 1000)).clip(upper=100)
+    rows = simulated(X, skt.TargetSummary(300, {"age": 55, "packs": 10}, {"packs": 14.1}))
+    assert (rows.packs == 0).mean() == pytest.approx(0.5, abs=0.05)
+    assert rows.packs.mean() == pytest.approx(10, rel=0.01)
+    assert rows.score.max() == 100
+    assert (rows.score == 100).mean() > (X.score == 100).mean()

@@ -94,10 +94,32 @@ def test_unlike_things_are_not_compared(result):
         (lambda: amounts.versus(risk, "odds_ratio"), "needs a binary"),
         (lambda: nobody.mean(1).versus(risk, "ratio"), "every outcome is 0"),
         (lambda: risk.versus(Estimate.from_counts(0, 9), "ratio"), "must be positive"),
-        (lambda: risk.versus(Estimate(40, 3), "odds_ratio"), "between 0 and 1"),
+        (lambda: Estimate(0.1, 0.1).versus(Estimate(40, 3), "odds_ratio"), "between 0 and 1"),
+        (lambda: result.mean("A").versus(Estimate(14, 2.8), "ratio"), "not percentages"),
+        (lambda: result.difference().versus(Estimate(0.4, 4)), "between -1 and 1"),
+        (lambda: curves.rmst(5).mean().versus(Estimate(36, 1)), "between 0 and 5"),
+        (
+            lambda: result.ratio().versus(Estimate(2, 1, "log", label="C vs <b>b")),
+            "same comparator",
+        ),
+        (lambda: amounts.versus(Estimate(1, 0.1), "ratio"), "negative values"),
         (lambda: Estimate.from_counts(0.4, 150), "counts of people"),
         (lambda: Estimate.from_counts(150, 21), "at most n"),
         (lambda: Estimate(0.7, 0.1, measure="ratio"), "needs scale='log'"),
     ):
         with pytest.raises(skt.InputError, match=message):
             attempt()
+
+
+def test_a_trial_s_unnamed_arms_are_never_called_ours(result):
+    theirs = Estimate.from_counts(60, 150).versus(Estimate.from_counts(70, 150))
+    found = result.difference().versus(theirs)
+    assert found.table["quantity"][1:] == ["Difference", "Difference (<b>B vs theirs)"]
+
+
+def test_a_risk_s_uneven_interval_gives_about_its_binomial_error():
+    exact = Estimate.from_counts(12, 100)
+    published = Estimate.from_interval(
+        0.12, *stats.binomtest(12, 100).proportion_ci(method="wilson"), proportion=True
+    )
+    assert published.std_error == pytest.approx(exact.std_error, rel=0.02)
