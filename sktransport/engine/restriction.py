@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sktransport._messages import InputError, arg
-from sktransport._numbers import decimals_for
 from sktransport._threads import one_thread
 from sktransport._typing import Bools, Ints
 from sktransport.diagnostics.characteristics import Characteristics, of_profile
@@ -198,8 +197,9 @@ def _beyond_ranges(study: Study, population: Population, settings: Settings) -> 
 
 
 def _roughly(limit: float, span: float) -> str:
-    """Round a limit, which is one person's value, to two digits of the range."""
-    rounded = round(limit, decimals_for([limit], [abs(span)]) or 0) if span else limit
+    """Round a limit, which is one person's value, to three digits or two of the range."""
+    sizes = [size for size in (abs(limit) / 100, abs(span) / 10) if size]
+    rounded = round(limit, -int(np.floor(np.log10(min(sizes, default=1)))))
     return "about " * bool(rounded != limit) + f"{rounded + 0:,.10g}"
 
 

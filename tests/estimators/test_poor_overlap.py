@@ -87,7 +87,9 @@ def test_a_restricted_result_is_that_of_the_rows_that_were_kept(cls):
     assert (left_out.target == old).all()
     assert not left_out.study.any()
     assert left_out.share == pytest.approx(np.average(old, weights=weights))
-    assert left_out.reasons == (f"{left_out.share:.1%} with age above about 0.6",)
+    assert left_out.reasons == (
+        f"{left_out.share:.1%} with age above about {data.X.age.max():.3g}",
+    )
     means = [np.average(data.X_target.age, weights=weights * own) for own in (~old, old)]
     assert left_out.characteristics.rows[1][2:] == pytest.approx(means)
     by_hand = run(with_glms(cls), data, sample_weight=weights * ~old)
