@@ -11,7 +11,6 @@ import click
 
 from sktransport.cli.files import tidy
 from sktransport.estimates.estimate import SCALES
-from sktransport.learners import LIBRARIES
 from sktransport.results.arm_means import MEASURES
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -41,7 +40,7 @@ def _names(_: click.Context, option: click.Parameter, lists: Iterable[str]) -> t
 def _library(text: str) -> str | list[str]:
     names = [tidy(name) for name in text.split(",")]
     names = [name if name.startswith("SL.") else name.lower() for name in names]
-    return names[0] if len(names) == 1 and names[0] in LIBRARIES else names
+    return names[0] if len(names) == 1 else names
 
 
 def _option(names: str, help: str, *kinds: dict[str, Any], **settings: Any) -> click.Option:

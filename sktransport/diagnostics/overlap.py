@@ -21,11 +21,6 @@ _TINY = 1e-24
 _CHECK_UNITS = (
     f"Check that the units agree{arg(', and with a Pipeline call sktransport.estimate')}."
 )
-_REMEDY = (
-    f"{_CHECK_UNITS} "
-    f"Otherwise restrict the population ({arg('restrict=True')}, given its rows), or leave out "
-    "what only tells the groups apart."
-)
 
 
 class OverlapWarning(InputWarning):
@@ -38,7 +33,9 @@ def refuse_columns(support: Support, beyond: Floats, where: str) -> None:
     hopeless = _exceeds(support, beyond, _REFUSE)
     for arm, feature, own, others in _far_apart(support, beyond):
         if hopeless[arm, feature] or 0 < _TIMES_THE_SPREAD * np.nanstd(own) < np.nanstd(others):
-            raise InputError(f"{_no_overlap(support, arm, feature, own, others, where)} {_REMEDY}")
+            raise InputError(
+                f"{_no_overlap(support, arm, feature, own, others, where)} {_remedy(support)}"
+            )
 
 
 def refuse_recoded(support: Support, beyond: Floats, where: str = "") -> None:
@@ -87,7 +84,7 @@ def refuse_weights(support: Support, beyond: Floats, where: str) -> None:
         raise InputError(
             f"There is essentially no overlap{where}: the covariates, chiefly "
             f"{_most_shifted(support, arm)}, separate {support.describe(arm)} from the rows that "
-            f"it must stand for. {_REMEDY} With {arg('cv=1')}, a flexible learner can also do this "
+            f"it must stand for. {_remedy(support)} With {arg('cv=1')}, a flexible learner can also do this "
             "by memorising its rows."
         )
 
@@ -123,6 +120,15 @@ def _exceeds(support: Support, shares: Floats, limit: float) -> Bools:
     """Mark the shares that take in over ``limit`` of the rows that an arm must stand for."""
     foreign = (support.share @ support.foreign)[:, None]
     return (support.beyond_chance(shares, 1e-4) > limit * foreign) & (foreign > 0)
+
+
+def _remedy(support: Support) -> str:
+    if support.published:
+        return "Those were simulated from the summary: check its units, or leave that figure out."
+    return (
+        f"{_CHECK_UNITS} Otherwise restrict the population ({arg('restrict=True')}), or leave out "
+        "what only tells the groups apart."
+    )
 
 
 def _span(values: Floats) -> str:

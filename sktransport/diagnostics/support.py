@@ -32,6 +32,8 @@ class Support:
     """For each sampled row and arm, whether it is from the target or from another arm."""
     units: int
     """The population's independent units."""
+    published: bool
+    """Whether its rows only stand in for a table."""
 
     @classmethod
     def of(cls, study: Study, population: Population, randomised: bool) -> Self:
@@ -57,7 +59,16 @@ class Support:
         units = sum(sample.count_units() for sample, _ in parts)
         units = units if population.summary is None else min(units, int(population.summary.n))
         sampled = np.asfortranarray(np.vstack(features))
-        return cls(study, reference, rows, sampled, share, np.vstack(foreign), units)
+        return cls(
+            study,
+            reference,
+            rows,
+            sampled,
+            share,
+            np.vstack(foreign),
+            units,
+            population.summary is not None,
+        )
 
     @cached_property
     def ranges(self) -> tuple[Floats, Floats]:

@@ -34,7 +34,7 @@ class ObservationalEstimator(PointEstimator):
         ----------
         estimand : {"ATE", "ATT", "ATC", "ATO"}, default="ATE"
             Average over everyone, the treated, the controls or the overlap population, in which
-            people count by how likely they were to be in either arm.
+            those who could well have been in either arm count most.
         restrict : bool, default=False
             Leave out the part of the population that the study does not support, and refit
             without it. ``result.left_out`` says who that was.

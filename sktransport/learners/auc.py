@@ -15,6 +15,7 @@ from sktransport.learners._fitting.rows import Rows
 from sktransport.learners._fitting.seeds import draw_seed, seeded_clone
 from sktransport.learners._fitting.subsets import fit_subsets
 from sktransport.learners.libraries import make_library
+from sktransport.learners.super_learner.estimators import SuperLearnerClassifier
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def cross_validated_auc(
 
     Parameters
     ----------
-    learner : classifier or str, optional
+    learner : classifier, str or list, optional
         A classifier with ``predict_proba``, or the name of a library.
     X : frame or array of shape (n_rows, n_columns), optional
         The covariates.
@@ -123,6 +124,8 @@ def _rows_by_fold(folds: Data, n_rows: int) -> list[Ints]:
 def _cross_validate(
     learner: Learner, data: Rows, cv: Any, seed: int, n_jobs: int | None
 ) -> tuple[list[Ints], list[Floats]]:
+    if isinstance(learner, list | tuple):
+        learner = SuperLearnerClassifier(list(learner), random_state=None)
     if isinstance(learner, str):
         learner = make_library(learner, classifier=True, random_state=seed)
     if not is_classifier(learner):

@@ -3,14 +3,14 @@
 from typing import Any
 
 from sktransport._typing import Learner
-from sktransport.learners.super_learner.catalogue import MEMBERS, make_member, named_members
+from sktransport.learners.super_learner.catalogue import MEMBERS, named_members
 from sktransport.learners.super_learner.estimators import (
     SuperLearnerClassifier,
     SuperLearnerRegressor,
 )
 
 LIBRARIES = ("auto", "glm", "saturated", *list(MEMBERS)[1:])
-"""The names that `make_library` knows."""
+"""The names of the libraries."""
 
 
 def make_library(name: str, *, classifier: bool, random_state: Any = 0) -> Learner:
@@ -19,7 +19,7 @@ def make_library(name: str, *, classifier: bool, random_state: Any = 0) -> Learn
     Parameters
     ----------
     name : str
-        One of `LIBRARIES`.
+        One of `LIBRARIES`, or a single member's, such as ``"lasso"`` or ``"SL.gam"``.
     classifier : bool
         Whether to build the classifier or the regressor.
     random_state : int, RandomState or None, default=0
@@ -34,15 +34,10 @@ def make_library(name: str, *, classifier: bool, random_state: Any = 0) -> Learn
     >>> [name for name, _ in make_library("glm-gam-tree", classifier=False).estimators]
     ['glm', 'gam', 'tree']
     """
-    if name not in LIBRARIES:
-        raise ValueError(
-            f"There is no library named {name!r}. Use one of {', '.join(map(repr, LIBRARIES))}, "
-            "a list of learners' names such as ['SL.glm'], or a scikit-learn estimator."
-        )
-    super_learner = SuperLearnerClassifier if classifier else SuperLearnerRegressor
-    if name not in MEMBERS:
-        return make_member(name, classifier)
     members = named_members([name], classifier)
+    if name not in MEMBERS:
+        return members[0][1]
+    super_learner = SuperLearnerClassifier if classifier else SuperLearnerRegressor
     if name == "auto":
         return super_learner(members, cv="auto", random_state=random_state)
     # R's SuperLearner uses ten folds, and squared error for probabilities too.

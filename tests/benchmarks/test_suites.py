@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import sktransport as skt
-from benchmarks.suites import longitudinal, survival
+from benchmarks.suites import analyses, longitudinal, survival
 
 
 @pytest.mark.parametrize("name", ["crossing", "competing"])
@@ -23,3 +23,11 @@ def test_errors_are_compared_on_the_same_data_sets():
     table = longitudinal.tables({("panel", "TMLE"): ours, ("panel", "ltmle"): theirs})
     assert "| ltmle | 2 | 0.2000 | 0.2000 | 0.50 |" in table
     assert "0.667" in table
+
+
+@pytest.mark.parametrize("name", ["trial_500_binary", "overlap_curved", "survey", "table_curved"])
+def test_a_design_s_truth_is_what_its_replicates_average(name):
+    method = next(iter(analyses.methods(name)))
+    runs = pd.DataFrame([analyses.replicate(name, method, seed)[0] for seed in range(5)])
+    assert abs(runs.error.mean()) < 3 * runs.std_error.mean() / np.sqrt(5)
+    assert f"(`{name}`) | {method} | 5 |" in analyses.tables({(name, method): runs})

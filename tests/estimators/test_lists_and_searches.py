@@ -58,7 +58,7 @@ def test_lists_serve_outcomes_over_time(members):
     ("learners", "message"),
     [
         ({"outcome_learner": []}, "must be a list of learners"),
-        ({"outcome_learner": ["glm", "SL.xgboost"]}, "no learner named 'SL.xgboost'"),
+        ({"outcome_learner": ["glm", "SL.xgboost"]}, "no library named 'SL.xgboost'"),
         ({"outcome_learner": ["glm", Ridge]}, "an instance of"),
         ({"outcome_learner": ["glm", GLMClassifier()]}, "is a classifier"),
         ({"outcome_learner": [Ridge(), GLMClassifier()]}, "should be a regressor"),
@@ -84,3 +84,11 @@ def test_each_fold_s_choice_is_the_one_that_its_own_rows_give():
         assert (found.learner, {found.parameter: found.value}) == ("ridge", chosen)
     assert table.loc["density ratio"].parameter.tolist() == ["C", "C"]
     assert not len(run(skt.TMLE("glm", "glm"), data).diagnostics.searches)
+
+
+def test_a_lone_name_is_that_learner_and_the_auc_takes_a_list():
+    data = trial(binary=True)
+    ours, theirs = (run(skt.TMLE(name, name), data) for name in ("glm", "SL.glm"))
+    assert ours.difference() == theirs.difference()
+    alone, listed = (skt.cross_validated_auc(own, data.X, data.y) for own in ("glm", ["glm"]))
+    assert alone.estimate == pytest.approx(listed.estimate)

@@ -73,7 +73,7 @@ def named_members(entries: Sequence[Any], classifier: bool) -> list[tuple[str, L
                 raise InputError(f"{entry!r} in the list is not a (name, estimator) pair.")
             members.append((entry[0], entry[1]))
         elif isinstance(entry, str):
-            members += [(entry, make_member(entry, classifier))] * (not times[entry])
+            members += [(entry, _make_member(entry, classifier))] * (not times[entry])
             times[entry] += 1
         else:
             last = final_step(entry)
@@ -89,11 +89,11 @@ def _with_libraries_opened(entries: Sequence[Any]) -> Iterator[Any]:
         yield from MEMBERS.get(entry, [_FROM_R.get(entry, entry)]) if named else [entry]
 
 
-def make_member(name: str, classifier: bool) -> Learner:
+def _make_member(name: str, classifier: bool) -> Learner:
     """Build the unfitted learner of this name."""
     if name not in (names := [*_REGRESSOR_AND_CLASSIFIER, "forest"]):
         raise InputError(
-            f"There is no learner named {name!r}. Use one of {[*names, *MEMBERS]}, one of R's "
+            f"There is no library named {name!r}. Use one of {[*names, *MEMBERS]}, one of R's "
             f"{list(_FROM_R)}, or a scikit-learn estimator."
         )
     if name != "forest":
