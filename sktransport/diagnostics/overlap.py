@@ -84,8 +84,8 @@ def refuse_weights(support: Support, beyond: Floats, where: str) -> None:
         raise InputError(
             f"There is essentially no overlap{where}: the covariates, chiefly "
             f"{_most_shifted(support, arm)}, separate {support.describe(arm)} from the rows that "
-            f"it must stand for. {_remedy(support)} With {arg('cv=1')}, a flexible learner can also do this "
-            "by memorising its rows."
+            f"it must stand for. {_remedy(support)} With {arg('cv=1')}, a flexible learner can "
+            "also do this by memorising its rows."
         )
 
 

@@ -2,7 +2,7 @@
 
 from sktransport.learners.auc import CrossValidatedAUC, cross_validated_auc
 from sktransport.learners.encoder import ColumnEncoder
-from sktransport.learners.libraries import LIBRARIES, make_library
+from sktransport.learners.libraries import make_library
 from sktransport.learners.models.cell_means import CellMeansClassifier, CellMeansRegressor
 from sktransport.learners.models.gam import GAMClassifier, GAMRegressor
 from sktransport.learners.models.glm.estimators import (
@@ -19,6 +19,7 @@ from sktransport.learners.models.splines.estimators import SplineClassifier, Spl
 from sktransport.learners.models.stepwise import StepwiseClassifier, StepwiseRegressor
 from sktransport.learners.models.surface.estimators import SurfaceClassifier, SurfaceRegressor
 from sktransport.learners.models.tree import TreeClassifier, TreeRegressor
+from sktransport.learners.super_learner.catalogue import LIBRARIES
 from sktransport.learners.super_learner.estimators import (
     SuperLearnerClassifier,
     SuperLearnerRegressor,

@@ -9,9 +9,6 @@ from sktransport.learners.super_learner.estimators import (
     SuperLearnerRegressor,
 )
 
-LIBRARIES = ("auto", "glm", "saturated", *list(MEMBERS)[1:])
-"""The names of the libraries."""
-
 
 def make_library(name: str, *, classifier: bool, random_state: Any = 0) -> Learner:
     """Build the unfitted learner that a library's name stands for.

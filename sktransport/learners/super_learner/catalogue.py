@@ -36,6 +36,9 @@ MEMBERS = {
     "bayes-gam": ("glm", "step", "interaction", "bayes", "gam"),
     "lasso-forest": ("glm", "step", "interaction", "gam", "lasso", "forest"),
 }
+LIBRARIES = ("auto", "glm", "saturated", *list(MEMBERS)[1:])
+"""The names of the libraries."""
+
 _REGRESSOR_AND_CLASSIFIER = {
     "glm": (GLMRegressor, GLMClassifier),
     "saturated": (CellMeansRegressor, CellMeansClassifier),
@@ -93,8 +96,8 @@ def _make_member(name: str, classifier: bool) -> Learner:
     """Build the unfitted learner of this name."""
     if name not in (names := [*_REGRESSOR_AND_CLASSIFIER, "forest"]):
         raise InputError(
-            f"There is no library named {name!r}. Use one of {[*names, *MEMBERS]}, one of R's "
-            f"{list(_FROM_R)}, or a scikit-learn estimator."
+            f"There is no library named {name!r}. Use one of {list(LIBRARIES)}, a member among "
+            f"{names}, one of R's {list(_FROM_R)}, or a scikit-learn estimator."
         )
     if name != "forest":
         member = _REGRESSOR_AND_CLASSIFIER[name][classifier]()
