@@ -138,7 +138,7 @@ def test_the_sequentially_doubly_robust_rule_is_near_lmtp_s(read_follow_up, foll
 
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.parametrize(
-    ("suites", "once"), [(skt.LongitudinalTMLE, skt.TMLE), (skt.LongitudinalDR, skt.AIPW)]
+    ("over_time", "once"), [(skt.LongitudinalTMLE, skt.TMLE), (skt.LongitudinalDR, skt.AIPW)]
 )
 @pytest.mark.parametrize("learners", ["default", "pooled", "textbook"])
 def test_one_period_is_the_estimator_for_a_single_treatment(over_time, once, binary, learners):
