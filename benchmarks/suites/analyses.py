@@ -16,12 +16,12 @@ METHODS = {
     "MAIC, bootstrap": lambda **own: st.TransportWeighting(inference="bootstrap", **own),
 }
 RUNS = {
-    "trial": {"`TMLE`": 1000, "`GFormula`": 400},
+    "trial": {"`TMLE`": 1000, "`GFormula`": 1000},
     "cohort": {"`TMLE`": 1000, "`IPTW`": 400},
     "target": {"`TransportDR`": 400},
     "table": {
         "`TransportDR`": 600,
-        "`TransportImputation` (STC)": 400,
+        "`TransportImputation` (STC)": 1000,
         "`TransportWeighting` (MAIC)": 600,
         "MAIC, bootstrap": 400,
     },

@@ -22,9 +22,9 @@ def methods(design):
     """Give each method's replicates or, for R, batches of them."""
     if design == "keogh":
         return {"TMLE": 20}
-    return {"TMLE": 1000, "SDR": 300} | (
-        {"ltmle": 30, "lmtp": 10} if shutil.which("Rscript") else {}
-    )
+    peers = {"ltmle": 30, "lmtp": 10} if shutil.which("Rscript") else {}
+    # On "curved" one coverage is too near the target for 300 runs to tell.
+    return {"TMLE": 1000, "SDR": 1000 if design == "curved" else 300} | peers
 
 
 def replicate(name, method, seed):
