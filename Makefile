@@ -11,10 +11,10 @@ test test-oldest: export OMP_NUM_THREADS = 1
 test test-oldest: export OPENBLAS_NUM_THREADS = 1
 
 test: .venv/ready
-	.venv/bin/pytest --numprocesses auto --maxprocesses 8
+	.venv/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/pytest --numprocesses auto --maxprocesses 8
+	.venv-oldest/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/ready
 	.venv/bin/ruff check .
