@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sktransport.samples.derived import find_formulas
 from sktransport.samples.matching import match
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
@@ -11,6 +12,16 @@ from sktransport.samples.simulation import simulate
 
 SIMULATED_ROWS = 10_000
 _ROWS_FOR_A_DRAW = 2_000
+
+
+def with_formulas(study: Study, population: Population) -> Population:
+    """Note which unpublished covariates were computed from others, before any gap is filled."""
+    assert population.summary is not None
+    table = study.covariates
+    published = {
+        table.encoding.names.index(own.column) for own in population.summary.moments(table)
+    }
+    return replace(population, formulas=find_formulas(table, published))
 
 
 def stand_in(
@@ -24,8 +35,8 @@ def stand_in(
     """Simulate rows for an outcome model to average over, or else tilt the study's own."""
     if (summary := population.summary) is None:
         return population
-    target = simulate(study, summary, size, rng) if predicted else None
-    population = Population("summary", target, summary=summary)
+    target = simulate(study, summary, population.formulas, size, rng) if predicted else None
+    population = replace(population, target=target, match=None, tilt=None)
     if not weighted:
         return population
     matched = match(population.samples(study), summary)
@@ -40,4 +51,4 @@ def redrawn(
     ((sample, weights),) = population.parts(study)
     summary = population.summary._redrawn(sample.covariates, weights, rng)
     how = population.match is not None, population.target is not None, rng, _ROWS_FOR_A_DRAW
-    return stand_in(drawn, Population("summary", summary=summary), *how)
+    return stand_in(drawn, replace(population, summary=summary), *how)

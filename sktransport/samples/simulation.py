@@ -3,26 +3,35 @@
 "Simulated treatment comparison" in the methods has the steps.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from sktransport._messages import InputError
 from sktransport._typing import Floats
+from sktransport.samples.derived import FEW_VALUES, Formula
 from sktransport.samples.matching import balance
 from sktransport.samples.sample import Sample
 from sktransport.samples.summary import Moment, TargetSummary
 from sktransport.samples.table import Table
 from sktransport.samples.units import weighted_median
 
-_FEW_VALUES = 10  # a number with no more keeps them, and only their shares change
-_HEAP, _ROWS_OF_A_HEAP = 0.05, 3  # so does one with this much at its least or greatest value
+# A number with few values, or this much at either end, keeps its values; only their shares change.
+_HEAP, _ROWS_OF_A_HEAP = 0.05, 3
 _POWERS = 0.05, 20
 _LARGEST_CORRELATION = 0.999
 
 
-def simulate(study: Sample, summary: TargetSummary, size: int, rng: np.random.Generator) -> Sample:
-    """Join the margins by a Gaussian copula."""
+def simulate(
+    study: Sample,
+    summary: TargetSummary,
+    formulas: Sequence[Formula],
+    size: int,
+    rng: np.random.Generator,
+) -> Sample:
+    """Join the margins by a Gaussian copula, and compute the covariates that have a formula."""
     table, share = study.covariates, study.survey / study.survey.sum()
     if table.gaps:
         name = table.encoding.names[next(iter(table.gaps))]
@@ -37,6 +46,8 @@ def simulate(study: Sample, summary: TargetSummary, size: int, rng: np.random.Ge
     for j, (x, shares, smooth) in enumerate(_margins(table, share, summary)):
         rows = np.argsort(ordered[:, j], kind="stable")
         values[j, np.argsort(latent[j])] = _quantiles(x[rows], shares[rows], size, smooth)
+    for formula in formulas:
+        values[formula.column] = formula.compute(Table(values.T, table.encoding))
     return Sample(Table(values.T.copy(), table.encoding), n_given=size)
 
 
@@ -78,7 +89,7 @@ def _can_move(x: Floats) -> bool:
     """Whether a number has many values, and no heap at a floor or a ceiling, such as zero."""
     counts = np.unique(x, return_counts=True)[1]
     heap = counts[[0, -1]].max() >= max(_HEAP * len(x), _ROWS_OF_A_HEAP)
-    return len(counts) > _FEW_VALUES and not heap
+    return len(counts) > FEW_VALUES and not heap
 
 
 def _by_column(summary: TargetSummary, table: Table) -> dict[int, list[Moment]]:

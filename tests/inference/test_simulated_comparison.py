@@ -8,8 +8,9 @@ from scipy.special import expit
 from sklearn.dummy import DummyRegressor
 
 import sktransport as skt
+from sktransport.samples.population import Population
+from sktransport.samples.published import stand_in, with_formulas
 from sktransport.samples.reading import Design, read_study
-from sktransport.samples.simulation import simulate
 from tests.simulated import censored_trial, event_rate, least_squares, trial, with_glms
 
 MODELLED = [skt.TransportImputation, skt.TransportDR, skt.TransportTMLE]
@@ -24,7 +25,8 @@ def mixed(n, rng):
 
 def simulated(X, summary):
     study = read_study(X, np.arange(len(X)), None, None, Design())
-    rows = simulate(study, summary, 10_000, np.random.default_rng(0)).covariates
+    population = with_formulas(study, Population("summary", summary=summary))
+    rows = stand_in(study, population, False, True, np.random.default_rng(0)).target.covariates
     return rows.encoding.restore(rows.values, {})
 
 
@@ -123,3 +125,84 @@ def test_a_heap_at_a_floor_or_a_ceiling_stays_there():
     assert rows.packs.mean() == pytest.approx(10, rel=0.01)
     assert rows.score.max() == 100
     assert (rows.score == 100).mean() > (X.score == 100).mean()
+
+
+FORMULAS = {
+    "square": lambda X: X.age**2,
+    "cube": lambda X: (X.age - 50) ** 3,
+    "rounded square": lambda X: ((X.age / 10 - 5) ** 2).round(2),
+    "logarithm": lambda X: np.log(X.cost),
+    "hinge": lambda X: (X.age - 55).clip(lower=0),
+    "other units": lambda X: 12 * X.age,
+    "product": lambda X: X.age * X.male,
+    "product with a level": lambda X: X.age * (X.stage == "early"),
+    "product with one unpublished": lambda X: (X.age - 50) * X.bmi,
+    "square of one unpublished": lambda X: (X.bmi - 27) ** 2,
+    "difference": lambda X: X.age - X.bmi,
+}
+TABLE = skt.TargetSummary(300, {"age": 55, "cost": 1.5}, {"age": 6}, {"male": 0.7})
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_a_column_that_was_computed_from_others_follows_them(name):
+    X = mixed(500, np.random.default_rng(0)).assign(own=FORMULAS[name])
+    rows = simulated(X, TABLE)
+    assert (rows.own - FORMULAS[name](rows)).abs().mean() < 0.01 * rows.own.std()
+    assert (rows.age.mean(), rows.age.std()) == pytest.approx((55, 6), rel=1e-3)
+
+
+def test_a_product_s_zeros_are_exact_and_so_within_the_study_s_range():
+    X = mixed(500, np.random.default_rng(0))
+    rows = simulated(X.assign(own=(X.cost * X.male).round(3)), TABLE)
+    assert (rows.own[rows.male == 0] == 0).all()
+
+
+def test_bands_and_chains_of_formulas_follow_in_any_order():
+    def band(X):
+        return np.array(["young", "middle", "old"])[np.digitize(X.age, [45, 60])]
+
+    X = mixed(500, np.random.default_rng(0))
+    X = X.assign(age=X.age.round()).assign(band=band, old=lambda X: X.age >= 60)
+    X = X.assign(square=X.bmi**2, product=X.bmi**2 * X.male, months=12 * X.age)
+    for own in (X, X.iloc[:, ::-1]):
+        rows = simulated(own, TABLE)
+        below, above = (band(rows.assign(age=own(rows.age))) for own in (np.floor, np.ceil))
+        assert ((rows.band == below) | (rows.band == above)).all()
+        assert (rows.old == (rows.band == "old")).all()
+        assert rows.months.to_numpy() == pytest.approx(12 * rows.age)
+        assert rows.square.to_numpy() == pytest.approx(rows.bmi**2, rel=0.01)
+        assert (rows["product"] - rows.square * rows.male).abs().mean() < 0.01 * rows.square.std()
+
+
+def test_a_band_of_whole_numbers_moves_smoothly_with_their_mean():
+    years = np.repeat(np.arange(1, 26), 20)
+    X = pd.DataFrame({"years": years, "degree": years >= 12})
+    for shift in (0.2, 0.4, 0.6):
+        rows = simulated(X, skt.TargetSummary(300, {"years": 13 + shift}))
+        assert rows.degree.mean() == pytest.approx((14 + shift) / 25, abs=0.003)
+
+
+@pytest.mark.parametrize("n", [20, 60, 3000])
+def test_no_formula_is_found_among_columns_that_are_only_related(n):
+    for seed in range(20):
+        rng, cluster = np.random.default_rng(seed), np.arange(n) % 20
+        X = mixed(n, rng).assign(rare=np.arange(n) < 2, region=rng.normal(size=20)[cluster])
+        X = X.assign(size=rng.normal(size=20)[cluster], again=X.age + rng.normal(0, 5, n))
+        X["site"] = pd.Categorical(cluster * (n > 20))
+        study = read_study(X.sort_values("bmi"), np.arange(n), None, None, Design())
+        assert not with_formulas(study, Population("summary", summary=TABLE)).formulas
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("cls", MODELLED)
+def test_three_arms_whose_effects_are_curved_reach_a_table_through_a_square(cls, gaps):
+    rng = np.random.default_rng(0)
+    age, arm = rng.normal(55, 10, 3000), rng.integers(3, size=3000)
+    y = arm * ((age - 55) / 10) ** 2 + age / 10 + rng.normal(size=3000)
+    X = pd.DataFrame({"age": age, "square": age**2})
+    X.iloc[: 30 * gaps] = np.nan
+    model = with_glms(cls, n_bootstrap=20, n_repeats=1, n_imputations=2).fit(X, y, arm)
+    result = model.estimate(skt.TargetSummary(3000, {"age": 60}, {"age": 6}))
+    for own in (1, 2):
+        found = result.difference(own)
+        assert abs(found.estimate - own * (0.5**2 + 0.6**2)) < 3 * found.std_error < 0.3

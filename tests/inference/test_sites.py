@@ -199,3 +199,11 @@ def test_sites_keep_their_shares_where_raking_cannot_reach_the_targets_mean():
     np.testing.assert_allclose(shares, np.bincount(X_target.site) / 600)
     assert np.isfinite(result.std_error)
     assert result.diagnostics.concerns
+
+
+@pytest.mark.parametrize("cls", [skt.TMLE, skt.AIPW, skt.IPTW, skt.IPTWRA])
+def test_the_overlap_population_of_many_small_sites_is_not_confounded(cls):
+    data = centres(100, 700)
+    result = run(confounded(cls), data, estimand="ATO")
+    assert result.unadjusted.estimate > 3
+    assert abs(result.estimate - 2) < 3 * result.std_error < 0.5
