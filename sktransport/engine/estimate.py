@@ -28,7 +28,7 @@ from sktransport.nuisance.study_models import StudyFit, fit_weighted_outcome
 from sktransport.results.subgroup_curves import AnyResult
 from sktransport.samples.imputation import impute
 from sktransport.samples.population import Population
-from sktransport.samples.published import stand_in, with_formulas
+from sktransport.samples.published import stand_in, with_derived
 from sktransport.samples.subgroups import Case
 
 _FEW_GAPS = 0.05  # of any one covariate
@@ -43,7 +43,7 @@ def estimate(fitted: FittedStudy, population: Population) -> AnyResult:
     population = population.at_complete_sites(study, settings.compares_arms)
     check_population(fits[0], study, population, settings)
     if population.summary is not None:
-        population, settings = with_formulas(study, population), settings.for_summary()
+        population, settings = with_derived(study, population), settings.for_summary()
 
     # 2. Analyse the data, or each completed copy of them and pool by Rubin's rules.
     gaps = any(sample.covariates.gaps for sample in population.samples(study))

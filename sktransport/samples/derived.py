@@ -1,4 +1,4 @@
-"""Covariates that were computed from others, such as squares, products, logarithms and bands."""
+"""Covariates that were computed: squares, products, logarithms, bands and indicators."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from sktransport._typing import Floats
+from sktransport.samples.sites import Category, categories_of
 from sktransport.samples.table import Table
 
 FEW_VALUES = 10  # a number with no more is treated as discrete
@@ -68,7 +69,20 @@ class _Candidate(NamedTuple):
     function: Product | Curve
 
 
-def find_formulas(table: Table, published: Collection[int]) -> tuple[Formula, ...]:
+class Derived(NamedTuple):
+    """What simulated rows must keep, beyond the covariates' correlations."""
+
+    indicators: tuple[Category, ...] = ()
+    formulas: tuple[Formula, ...] = ()
+
+
+def find_derived(table: Table, published: Collection[int]) -> Derived:
+    """Find the categories that came as several columns, and the unpublished columns' formulas."""
+    indicators = tuple(own for own in categories_of(table) if len(own.columns) > 1)
+    return Derived(indicators, _formulas(table, published))
+
+
+def _formulas(table: Table, published: Collection[int]) -> tuple[Formula, ...]:
     """Find the other covariates that the complete rows determine, in an order to compute them."""
     complete = np.flatnonzero(~np.isnan(table.values).any(axis=1))
     if len(complete) < _FEWEST_ROWS:

@@ -1,7 +1,7 @@
 """The population that an estimate averages over, and its subgroups."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from sktransport._messages import InputError, arg, check_one_of
 from sktransport._typing import Bools, Floats, Ints
 from sktransport.samples.columns import Labels
-from sktransport.samples.derived import Formula
+from sktransport.samples.derived import Derived
 from sktransport.samples.sample import Sample, Study
 from sktransport.samples.summary import TargetSummary
 from sktransport.samples.table import Table
@@ -61,8 +61,7 @@ class Population:
     """The levels of the study's small sites that belong to the population; None is all."""
     summary: TargetSummary | None = None
     """With this, any target is rows that were simulated from it."""
-    formulas: tuple[Formula, ...] = ()
-    """How those rows get the covariates that are functions of others."""
+    derived: Derived = field(default_factory=Derived)
     match: Match | None = None
     tilt: Floats | None = None
     """What multiplies the survey weights of the study's rows, to make them the population."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sktransport.samples.derived import find_formulas
+from sktransport.samples.derived import find_derived
 from sktransport.samples.matching import match
 from sktransport.samples.population import Population
 from sktransport.samples.sample import Study
@@ -14,14 +14,14 @@ SIMULATED_ROWS = 10_000
 _ROWS_FOR_A_DRAW = 2_000
 
 
-def with_formulas(study: Study, population: Population) -> Population:
-    """Note which unpublished covariates were computed from others, before any gap is filled."""
+def with_derived(study: Study, population: Population) -> Population:
+    """Note which covariates were computed from others, before any gap is filled."""
     assert population.summary is not None
     table = study.covariates
     published = {
         table.encoding.names.index(own.column) for own in population.summary.moments(table)
     }
-    return replace(population, formulas=find_formulas(table, published))
+    return replace(population, derived=find_derived(table, published))
 
 
 def stand_in(
@@ -35,7 +35,7 @@ def stand_in(
     """Simulate rows for an outcome model to average over, or else tilt the study's own."""
     if (summary := population.summary) is None:
         return population
-    target = simulate(study, summary, population.formulas, size, rng) if predicted else None
+    target = simulate(study, summary, population.derived, size, rng) if predicted else None
     population = replace(population, target=target, match=None, tilt=None)
     if not weighted:
         return population

@@ -3,7 +3,7 @@
 "Simulated treatment comparison" in the methods has the steps.
 """
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,9 +11,11 @@ from scipy.special import ndtri
 
 from sktransport._messages import InputError
 from sktransport._typing import Floats
-from sktransport.samples.derived import FEW_VALUES, Formula
+from sktransport.samples.derived import FEW_VALUES, Derived
+from sktransport.samples.encoding import ColumnEncoding
 from sktransport.samples.matching import balance
 from sktransport.samples.sample import Sample
+from sktransport.samples.sites import Category
 from sktransport.samples.summary import Moment, TargetSummary
 from sktransport.samples.table import Table
 from sktransport.samples.units import weighted_median
@@ -22,39 +24,42 @@ from sktransport.samples.units import weighted_median
 _HEAP, _ROWS_OF_A_HEAP = 0.05, 3
 _POWERS = 0.05, 20
 _LARGEST_CORRELATION = 0.999
+_TINY = 1e-9
+
+Margin = tuple[Floats, Floats, bool]
+"""A covariate's values and their shares, and whether it is continuous."""
 
 
 def simulate(
-    study: Sample,
-    summary: TargetSummary,
-    formulas: Sequence[Formula],
-    size: int,
-    rng: np.random.Generator,
+    study: Sample, summary: TargetSummary, derived: Derived, size: int, rng: np.random.Generator
 ) -> Sample:
-    """Join the margins by a Gaussian copula, and compute the covariates that have a formula."""
+    """Join the margins by a Gaussian copula, and then compute the derived covariates."""
     table, share = study.covariates, study.survey / study.survey.sum()
     if table.gaps:
         name = table.encoding.names[next(iter(table.gaps))]
         raise InputError(
             f"Column {name!r} has gaps; a TargetSummary needs missing_covariates='impute'."
         )
-    ordered = _in_order(table, share)
+    margins, merged = _margins(table, share, summary), table
+    for category in derived.indicators:
+        merged = _as_one_column(merged, category)
+        margins[category.columns[0]] = _margin_of_levels(table, category, summary, margins)
+    ordered = _in_order(merged, share)
     variances, directions = np.linalg.eigh(_latent_correlations(ordered, share))
     root = directions * np.sqrt(variances.clip(0)) @ directions.T
     latent = root @ rng.standard_normal((len(root), size))
     values = np.empty_like(latent)
-    for j, (x, shares, smooth) in enumerate(_margins(table, share, summary)):
+    for j, (x, shares, smooth) in enumerate(margins):
         rows = np.argsort(ordered[:, j], kind="stable")
         values[j, np.argsort(latent[j])] = _quantiles(x[rows], shares[rows], size, smooth)
-    for formula in formulas:
+    for category in derived.indicators:
+        values[list(category.columns)] = _indicators(table, category, values[category.columns[0]]).T
+    for formula in derived.formulas:
         values[formula.column] = formula.compute(Table(values.T, table.encoding))
     return Sample(Table(values.T.copy(), table.encoding), n_given=size)
 
 
-def _margins(
-    table: Table, share: Floats, summary: TargetSummary
-) -> list[tuple[Floats, Floats, bool]]:
-    """Give each covariate's values and their shares, and whether it is continuous."""
+def _margins(table: Table, share: Floats, summary: TargetSummary) -> list[Margin]:
     names, values = table.encoding.names, table.values.copy()
     figures = _by_column(summary, table)
     smooth = [
@@ -83,6 +88,37 @@ def _margins(
             level = np.unique(values[:, j], return_inverse=True)[1]
             shares[j] = (np.bincount(level, weights).clip(0) / np.bincount(level))[level]
     return list(zip(values.T, shares, smooth, strict=True))
+
+
+def _as_one_column(table: Table, category: Category) -> Table:
+    """Put a category's codes in the first of its indicators, and blank the others."""
+    values, columns, first = table.values.copy(), list(table.encoding.columns), category.columns[0]
+    values[:, list(category.columns)] = 0
+    values[:, first] = category.codes(table)
+    columns[first] = replace(columns[first], levels=tuple(range(category.n_levels - 1)))
+    return Table(values, ColumnEncoding(tuple(columns)))
+
+
+def _indicators(table: Table, category: Category, codes: Floats) -> Floats:
+    """Turn a category's codes back into its columns."""
+    own = table.values[:, list(category.columns)]
+    on = codes[:, None] == np.arange(1, own.shape[1] + 1)
+    return np.asarray(np.where(on, own.max(axis=0), own.min(axis=0)))
+
+
+def _margin_of_levels(
+    table: Table, category: Category, summary: TargetSummary, margins: list[Margin]
+) -> Margin:
+    """Join the indicators' margins. If they do not add up, the published ones are kept."""
+    codes, values = category.codes(table), table.values.copy()
+    on = [margins[j][1] @ (codes == code) for code, j in enumerate(category.columns, 1)]
+    shares = (np.r_[1 - sum(on), on].clip(_TINY))[codes] / np.bincount(codes)[codes]
+    shares /= shares.sum()
+    values[:, list(category.columns)] = _indicators(table, category, codes.astype(float))
+    figures = _by_column(summary, Table(values, table.encoding))
+    if own := [moment for j in category.columns for moment in figures.get(j, ())]:
+        shares = balance(own, shares)[2]
+    return codes.astype(float), shares, False
 
 
 def _can_move(x: Floats) -> bool:

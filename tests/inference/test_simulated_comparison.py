@@ -9,7 +9,7 @@ from sklearn.dummy import DummyRegressor
 
 import sktransport as skt
 from sktransport.samples.population import Population
-from sktransport.samples.published import stand_in, with_formulas
+from sktransport.samples.published import stand_in, with_derived
 from sktransport.samples.reading import Design, read_study
 from tests.simulated import censored_trial, event_rate, least_squares, trial, with_glms
 
@@ -25,7 +25,7 @@ def mixed(n, rng):
 
 def simulated(X, summary):
     study = read_study(X, np.arange(len(X)), None, None, Design())
-    population = with_formulas(study, Population("summary", summary=summary))
+    population = with_derived(study, Population("summary", summary=summary))
     rows = stand_in(study, population, False, True, np.random.default_rng(0)).target.covariates
     return rows.encoding.restore(rows.values, {})
 
@@ -190,7 +190,7 @@ def test_no_formula_is_found_among_columns_that_are_only_related(n):
         X = X.assign(size=rng.normal(size=20)[cluster], again=X.age + rng.normal(0, 5, n))
         X["site"] = pd.Categorical(cluster * (n > 20))
         study = read_study(X.sort_values("bmi"), np.arange(n), None, None, Design())
-        assert not with_formulas(study, Population("summary", summary=TABLE)).formulas
+        assert not with_derived(study, Population("summary", summary=TABLE)).derived.formulas
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -206,3 +206,43 @@ def test_three_arms_whose_effects_are_curved_reach_a_table_through_a_square(cls,
     for own in (1, 2):
         found = result.difference(own)
         assert abs(found.estimate - own * (0.5**2 + 0.6**2)) < 3 * found.std_error < 0.3
+
+
+def staged(n, shares, rng):
+    stage = rng.choice(4, n, p=shares)
+    indicators = {f"stage_{own}": (stage == own) * 1.0 for own in range(4)}
+    return pd.DataFrame({"age": rng.normal(55 + 2 * stage, 10)} | indicators)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("published", [{}, {"stage_3": 0.4}, {"stage_1": 0.2, "stage_2": 0.75}])
+def test_indicators_of_one_category_are_never_on_together(first, published):
+    X = staged(400, [0.25] * 4, np.random.default_rng(0)).drop(columns=["stage_0"][:first])
+    rows = simulated(X, skt.TargetSummary(300, {"age": 60}, proportions=published))
+    assert set(rows.filter(like="stage").sum(axis=1)) == {1, 1 - first}
+    assert rows[list(published)].mean().to_dict() == pytest.approx(published, abs=1e-3)
+    assert rows.age.corr(rows.stage_3) > 0 > rows.age.corr(rows.stage_1)
+
+
+def test_shares_of_one_category_that_add_to_more_than_one_are_refused():
+    X = staged(400, [0.25] * 4, np.random.default_rng(0))
+    with pytest.raises(skt.InputError, match=r"no weights match all the figures for .*stage_"):
+        simulated(X, skt.TargetSummary(300, proportions={"stage_1": 0.6, "stage_2": 0.6}))
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("cls", MODELLED)
+def test_a_risk_reaches_a_table_through_a_category_s_indicators(cls, gaps):
+    def risk(X):
+        return expit((X.age - 55) / 20 - 2 + 1.5 * X.stage_1 + 2.5 * X.stage_2 + 3.5 * X.stage_3)
+
+    rng = np.random.default_rng(0)
+    X, target = (
+        staged(20_000, shares, rng).drop(columns="stage_0")
+        for shares in ([0.25] * 4, [0.1, 0.2, 0.3, 0.4])
+    )
+    y = rng.binomial(1, risk(X))
+    X.iloc[: 500 * gaps, 1:] = np.nan
+    model = with_glms(cls, n_bootstrap=20, n_imputations=2).fit(X, y)
+    result = model.estimate(skt.TargetSummary(20_000, target.mean(), {"age": target.age.std()}))
+    assert abs(result.estimate - risk(target).mean()) < 3 * result.std_error < 0.02
