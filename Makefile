@@ -1,20 +1,24 @@
 # Each target sets up the virtual environment that it needs.
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest lint docs
+.PHONY: demo test test-monte-carlo test-oldest lint docs
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
 
 # The tests run in parallel, so each keeps to one thread.
-test test-oldest: export OMP_NUM_THREADS = 1
-test test-oldest: export OPENBLAS_NUM_THREADS = 1
+PARALLEL = --numprocesses auto --maxprocesses 8 --dist worksteal
+test test-monte-carlo test-oldest: export OMP_NUM_THREADS = 1
+test test-monte-carlo test-oldest: export OPENBLAS_NUM_THREADS = 1
 
 test: .venv/ready
-	.venv/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	.venv/bin/pytest $(PARALLEL) -m "not monte_carlo"
+
+test-monte-carlo: .venv/ready
+	.venv/bin/pytest $(PARALLEL) -m monte_carlo
 
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+	.venv-oldest/bin/pytest $(PARALLEL)
 
 lint: .venv/ready
 	.venv/bin/ruff check .

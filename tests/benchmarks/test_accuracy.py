@@ -94,6 +94,7 @@ def test_a_target_is_met_only_on_its_figure_and_with_all_its_cells(gain, designs
         ("mean-OR1-PS1", "default", 30),
     ],
 )
+@pytest.mark.monte_carlo
 def test_standard_errors_match_the_spread_of_the_estimates(design, method, replicates):
     cell = cells.Cell("tuning", design, method, replicates)
     figures = measure(pd.DataFrame(cells.run_replicate(cell, r) for r in range(replicates)))

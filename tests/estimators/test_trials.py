@@ -63,6 +63,7 @@ def test_the_report_of_a_trial_has_table_1_and_no_hidden_confounder():
     assert "Sensitivity" not in page
 
 
+@pytest.mark.monte_carlo
 def test_intervals_cover_in_a_trial_of_many_small_centres():
     covered = []
     for seed in range(200):

@@ -53,6 +53,7 @@ def test_weights_reproduce_every_kind_of_figure(model):
 
 @pytest.mark.parametrize("n_published", [40, 5000])
 @pytest.mark.parametrize("n_study", [150, 600])
+@pytest.mark.monte_carlo
 def test_intervals_cover_for_small_and_large_published_samples(n_study, n_published):
     results = []
     for seed in range(600):

@@ -84,6 +84,7 @@ def test_with_a_useless_outcome_model_the_doubly_robust_form_is_maic():
 
 
 @pytest.mark.parametrize(("n_study", "n_published"), [(150, 3000), (600, 40)])
+@pytest.mark.monte_carlo
 def test_intervals_count_both_samples_and_a_covariate_that_was_not_published(n_study, n_published):
     results = []
     for seed in range(200):

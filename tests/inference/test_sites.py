@@ -63,6 +63,7 @@ def test_sites_are_found_in_other_forms(form):
     assert abs(result.estimate - 2) < 3 * result.std_error < 0.4
 
 
+@pytest.mark.monte_carlo
 def test_small_sites_leave_no_bias_however_much_the_outcome_model_shrinks_them():
     errors = []
     for seed in range(40):
@@ -145,6 +146,7 @@ def mostly_at_one_site(share, seed):
     return with_glms(skt.TransportDR).fit(X, y, arm, site).estimate(X_target)
 
 
+@pytest.mark.monte_carlo
 def test_a_site_that_weighs_much_in_the_target_does_not_hide_its_error():
     results = [mostly_at_one_site(0.45, seed) for seed in range(150)]
     spread = np.std([result.estimate for result in results], ddof=1)

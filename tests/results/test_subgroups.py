@@ -58,6 +58,7 @@ def test_subgroups_that_share_clusters_are_correlated():
     assert results.heterogeneity().p_value == pytest.approx(paired.pvalue)
 
 
+@pytest.mark.monte_carlo
 def test_the_test_of_heterogeneity_holds_its_level_and_finds_a_modifier():
     p_values = [
         run(with_glms(skt.AIPW, n_repeats=1), trial(seed=s), by="female").heterogeneity().p_value
