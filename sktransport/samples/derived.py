@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from sktransport._typing import Floats
-from sktransport.samples.sites import Category, categories_of
+from sktransport._typing import Bools, Floats
+from sktransport.samples.sites import Category
 from sktransport.samples.table import Table
 
 FEW_VALUES = 10  # a number with no more is treated as discrete
 _FEWEST_ROWS, _MOST_ROWS = 20, 2_000
 _ROWS_TO_SHOW = 5  # that differ from a column's median; fewer can line up with anything
-_ROUNDING = 0.01  # in SDs: the error that an exact formula may leave
+_TOGETHER = 2  # rows in which chance would put two indicators on
+ROUNDING = 0.01  # in SDs: the error that an exact formula may leave
 _TURNS = 2  # that a function makes as its argument grows; noise makes many
 _TINY = 1e-9
 
@@ -77,26 +78,46 @@ class Derived(NamedTuple):
 
 
 def find_derived(table: Table, published: Collection[int]) -> Derived:
-    """Find the categories that came as several columns, and the unpublished columns' formulas."""
-    indicators = tuple(own for own in categories_of(table) if len(own.columns) > 1)
-    return Derived(indicators, _formulas(table, published))
+    """Find the categories that came as several columns, and the columns that have a formula."""
+    complete = np.flatnonzero(~np.isnan(table.values).any(axis=1))
+    if len(complete) < _FEWEST_ROWS:
+        return Derived()
+    rows = table.take(complete)
+    return Derived(_indicators(rows), _formulas(rows.thinned(_MOST_ROWS), published))
+
+
+def _indicators(table: Table) -> tuple[Category, ...]:
+    """Gather two-valued columns that are never on together, the commonest first."""
+    low, high = table.values.min(axis=0), table.values.max(axis=0)
+    on = table.values > low
+    counts, two_valued = on.sum(axis=0), (on == (table.values == high)).all(axis=0)
+    sets: list[tuple[list[int], Bools]] = []
+    for j in sorted(np.flatnonzero(two_valued).tolist(), key=lambda j: -counts[j]):
+        for columns, taken in sets:
+            if counts[j] * taken.mean() >= _TOGETHER and not taken[on[:, j]].any():
+                columns.append(j)
+                taken |= on[:, j]
+                break
+        else:
+            sets.append(([j], on[:, j].copy()))
+    found = (own for own, _ in sets if len(own) > 1)
+    return tuple(Category(tuple(own), len(own) + 2, tuple(low[own])) for own in found)
 
 
 def _formulas(table: Table, published: Collection[int]) -> tuple[Formula, ...]:
-    """Find the other covariates that the complete rows determine, in an order to compute them."""
-    complete = np.flatnonzero(~np.isnan(table.values).any(axis=1))
-    if len(complete) < _FEWEST_ROWS:
-        return ()
-    table = table.take(complete).thinned(_MOST_ROWS)
+    """Find the covariates that others determine, in an order to compute them."""
     varied = (table.values != np.median(table.values, axis=0)).sum(axis=0) >= _ROWS_TO_SHOW
-    columns = [j for j in np.flatnonzero(varied).tolist() if j not in published]
+    columns = np.flatnonzero(varied).tolist()
     candidates = [*_products(table, columns, published), *_curves(table, columns)]
-    # Of two that determine each other, the later is computed from the earlier.
+    # Where several determine each other, compute the unpublished, then a product, then the later.
+    candidates.sort(key=lambda c: (c.column in published, type(c.function) is Curve, -c.column))
     found: dict[int, Formula] = {}
-    for j, needs, function in sorted(candidates, key=lambda own: -own.column):
-        if j not in found and not needs & found.keys():
+    for j, needs, function in candidates:
+        if j in published and not needs <= {*published}:
+            continue
+        if j not in found and not needs & {j, *found}:
             x = table.values[:, j]
-            found[j] = Formula(j, function, (x.min(), x.max()), _ROUNDING * x.std())
+            found[j] = Formula(j, function, (x.min(), x.max()), ROUNDING * x.std())
     return tuple(reversed(found.values()))
 
 
@@ -110,7 +131,8 @@ def _products(table: Table, columns: list[int], published: Collection[int]) -> I
         b, product = (_unit(X - a @ (a.T @ X)) for X in (Z, _unit(a * Z)))
         product = _unit(product - b * np.vecdot(b.T, product.T))
         explained = sum((basis.T @ Y) ** 2 for basis in (a, b, product))
-        exact = (explained > 1 - _ROUNDING**2) & np.not_equal.outer(sources, columns)
+        exact = explained > 1 - ROUNDING**2
+        exact &= np.not_equal.outer(sources, columns) & np.not_equal(sources[first], columns)
         for second, place in np.argwhere(exact).tolist():
             j, factors = columns[place], [first, second]
             terms = _terms(matrix[:, factors])
@@ -131,10 +153,12 @@ def _curves(table: Table, columns: list[int]) -> Iterator[_Candidate]:
         distance = np.where(is_number, np.abs(steps), steps != 0).sum(axis=0)
         for place in np.flatnonzero(distance <= most).tolist():
             j, own, moves = columns[place], Y[rows, place], steps[:, place]
-            turns = np.count_nonzero(np.diff(np.sign(moves[moves != 0])))
-            discrete = len(set(own)) <= FEW_VALUES  # with more levels it is a site, not a band
-            simple = turns <= _TURNS if is_number[place] else discrete
-            if j != k and simple and (own[level] == Y[:, place]).all():
+            signs, levels = np.sign(moves[moves != 0]), len(set(own))
+            if discrete := levels <= FEW_VALUES:  # a category with more is a site, not a band
+                simple = len(signs) <= levels
+            else:
+                simple = bool(is_number[place] and np.count_nonzero(np.diff(signs)) <= _TURNS)
+            if simple and (own[level] == Y[:, place]).all():
                 yield _Candidate(j, {k}, Curve(k, knots, own, discrete))
 
 

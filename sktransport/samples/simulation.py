@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from sktransport._messages import InputError
 from sktransport._typing import Floats
-from sktransport.samples.derived import FEW_VALUES, Derived
+from sktransport.samples.derived import FEW_VALUES, ROUNDING, Derived
 from sktransport.samples.encoding import ColumnEncoding
 from sktransport.samples.matching import balance
 from sktransport.samples.sample import Sample
@@ -56,7 +56,27 @@ def simulate(
         values[list(category.columns)] = _indicators(table, category, values[category.columns[0]]).T
     for formula in derived.formulas:
         values[formula.column] = formula.compute(Table(values.T, table.encoding))
-    return Sample(Table(values.T.copy(), table.encoding), n_given=size)
+    simulated = Table(values.T.copy(), table.encoding)
+    return Sample(_with_figures_restored(simulated, summary, derived), n_given=size)
+
+
+def _with_figures_restored(rows: Table, summary: TargetSummary, derived: Derived) -> Table:
+    """Resample the rows, if a formula has moved a column off its published figure."""
+    computed = {rows.encoding.names[formula.column] for formula in derived.formulas}
+    moments = summary.moments(rows) if computed else []
+    missed = [
+        own
+        for own in moments
+        if own.column in computed
+        and abs(own.values.mean() - own.target) > ROUNDING * own.values.std()
+    ]
+    if not missed:
+        return rows
+    kept = [own for own in moments if own.column not in computed]
+    shares = balance(kept + missed, np.ones(len(rows)) / len(rows))[2]
+    return rows.take(
+        _quantiles(np.arange(float(len(rows))), shares, len(rows), False).astype(np.intp)
+    )
 
 
 def _margins(table: Table, share: Floats, summary: TargetSummary) -> list[Margin]:

@@ -152,6 +152,24 @@ def test_a_column_that_was_computed_from_others_follows_them(name):
     assert (rows.age.mean(), rows.age.std()) == pytest.approx((55, 6), rel=1e-3)
 
 
+@pytest.mark.parametrize("name", ["square", "rounded square", "hinge", "product"])
+@pytest.mark.parametrize("sd", [False, True])
+def test_a_computed_column_that_was_published_keeps_its_formula_and_its_figure(name, sd):
+    rng = np.random.default_rng(0)
+    X, target = mixed(500, rng), mixed(5000, rng)
+    target = target.assign(age=20 + 0.7 * target.age).assign(own=FORMULAS[name])
+    means, sds = target[["age", "male", "own"]].mean(), {"age": target.age.std(ddof=0)}
+    X, summary = X.assign(own=FORMULAS[name]), skt.TargetSummary(300, means, sds if sd else None)
+    rows = simulated(X, summary)
+    assert (rows.own - FORMULAS[name](rows)).abs().mean() < 0.01 * rows.own.std()
+    assert ((rows[means.index].mean() - means).abs() < 0.02 * rows[means.index].std()).all()
+    model = skt.TransportImputation(n_bootstrap=20).fit(
+        X, X.own / X.own.std() + rng.normal(size=500)
+    )
+    result = model.estimate(summary)
+    assert abs(result.estimate - means.own / X.own.std()) < 3 * result.std_error < 0.35
+
+
 def test_a_product_s_zeros_are_exact_and_so_within_the_study_s_range():
     X = mixed(500, np.random.default_rng(0))
     rows = simulated(X.assign(own=(X.cost * X.male).round(3)), TABLE)
@@ -223,6 +241,14 @@ def test_indicators_of_one_category_are_never_on_together(first, published):
     assert set(rows.filter(like="stage").sum(axis=1)) == {1, 1 - first}
     assert rows[list(published)].mean().to_dict() == pytest.approx(published, abs=1e-3)
     assert rows.age.corr(rows.stage_3) > 0 > rows.age.corr(rows.stage_1)
+
+
+def test_indicators_are_found_as_text_and_apart():
+    X = staged(400, [0.25] * 4, np.random.default_rng(0))[["stage_1", "age", "stage_2"]]
+    X = X.assign(male=np.arange(400) % 2, stage_3=np.where(X.stage_1 + X.stage_2, "no", "yes"))
+    rows = simulated(X, skt.TargetSummary(300, proportions={"stage_3": {"yes": 0.3}}))
+    assert (rows.stage_1 + rows.stage_2 + (rows.stage_3 == "yes") == 1).all()
+    assert (rows.stage_3 == "yes").mean() == pytest.approx(0.3, abs=1e-3)
 
 
 def test_shares_of_one_category_that_add_to_more_than_one_are_refused():
