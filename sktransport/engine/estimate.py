@@ -43,7 +43,9 @@ def estimate(fitted: FittedStudy, population: Population) -> AnyResult:
     population = population.at_complete_sites(study, settings.compares_arms)
     check_population(fits[0], study, population, settings)
     if population.summary is not None:
-        population, settings = with_derived(study, population), settings.for_summary()
+        settings = settings.for_summary()
+        if settings.rule.uses_predictions:  # only an outcome model needs simulated rows
+            population = with_derived(study, population)
 
     # 2. Analyse the data, or each completed copy of them and pool by Rubin's rules.
     gaps = any(sample.covariates.gaps for sample in population.samples(study))
